@@ -1,0 +1,34 @@
+"""A streaming naive Bayes spam filter."""
+
+# Names load on first use, so that `spamnb filter` pays only for what it needs. Even importing
+# `typing` would show in its start-up time.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from spamnb.errors import SpamnbError as SpamnbError
+    from spamnb.features.tokenizer import Tokenizer as Tokenizer
+    from spamnb.filtering.spam_filter import SpamFilter as SpamFilter
+    from spamnb.filtering.verdict import Verdict as Verdict
+    from spamnb.models.bernoulli import BernoulliNB as BernoulliNB
+    from spamnb.models.multinomial import MultinomialNB as MultinomialNB
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BernoulliNB": "models.bernoulli",
+    "MultinomialNB": "models.multinomial",
+    "SpamFilter": "filtering.spam_filter",
+    "SpamnbError": "errors",
+    "Tokenizer": "features.tokenizer",
+    "Verdict": "filtering.verdict",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spamnb' has no attribute {name!r}")
+    return getattr(__import__(f"spamnb.{_HOMES[name]}", fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Turn a message or a text into a sparse vector."""

@@ -1,0 +1,1 @@
+"""SpamFilter: the training policy, thresholds and explanations."""

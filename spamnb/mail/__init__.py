@@ -1,0 +1,1 @@
+"""Read mailboxes and MIME, identify messages, and write the verdict header."""

@@ -1,0 +1,1 @@
+"""Count tables and naive Bayes estimators. They know nothing of mail."""
