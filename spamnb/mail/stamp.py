@@ -1,0 +1,93 @@
+"""Write verdict headers into a message, and change nothing else.
+
+This module imports nothing, because it runs in a client whose whole cost is its start-up.
+"""
+
+_BOM = b"\xef\xbb\xbf"
+# Keeps a line well under the 998 characters that mail allows.
+_VALUE_CHARACTERS = 500
+# What a lenient reader ignores between a field's name and its colon.
+_PADDING = b" \r\0"
+
+
+def stamp(message: bytes, fields: list[tuple[str, str]]) -> bytes:
+    """Return the message plus a line per field, minus incoming fields with those names."""
+    start = len(_BOM) if message.startswith(_BOM) else 0
+    newline = _line_ending(message, start)
+    end = _header_end(message, start, newline)
+    header = _without(message[start:end], {name for name, _ in fields})
+    lines = b"".join(f"{name}: {_safe(value)}".encode("ascii") + newline for name, value in fields)
+
+    # A From_ line or a BOM must stay first, and a stray continuation line must not continue ours.
+    cut = 0
+    if start or header.startswith((b"From ", b" ", b"\t")):
+        cut = _field_end(_unfolded(header), 0)
+    if lines and cut and not header.endswith(b"\n", 0, cut):
+        # The input ends in mid-line, so the output does too.
+        lines = newline + lines.removesuffix(newline)
+    return b"".join((message[:start], header[:cut], lines, header[cut:], memoryview(message)[end:]))
+
+
+def _line_ending(message: bytes, start: int) -> bytes:
+    """Return the ending of the first header line, which the last mail server wrote."""
+    end = message.find(b"\n", start)
+    if message.startswith(b"From ", start) and not message.startswith((b"\n", b"\r\n"), end + 1):
+        # Delivery agents end their From_ line with LF even in front of CRLF mail.
+        end = max(end, message.find(b"\n", end + 1))
+    return b"\r\n" if end > 0 and message.startswith(b"\r", end - 1) else b"\n"
+
+
+def _header_end(message: bytes, start: int, newline: bytes) -> int:
+    """Return where the blank line after the header starts, or the length if there is none.
+
+    In LF mail a line with only CR is not blank: procmail reads on, so a forgery could hide there.
+    """
+    if message.startswith((b"\n", newline), start):
+        return start
+    end = len(message)
+    for ending in (newline, b"\n"):
+        found = message.find(ending * 2, start, end)
+        if found >= 0:
+            end = found + len(ending)
+    return end
+
+
+def _without(header: bytes, names: set[str]) -> bytes:
+    unfolded = _unfolded(header)
+    spans = sorted(span for name in names for span in _spans(unfolded, name))
+    kept = []
+    position = 0
+    for start, end in spans:
+        kept.append(header[position:start])
+        position = end
+    kept.append(header[position:])
+    return b"".join(kept)
+
+
+def _spans(unfolded: bytes, name: str) -> list[tuple[int, int]]:
+    """Return the start and end of each field with this name."""
+    opening = b"\n" + name.lower().encode("ascii")
+    # The added byte moves everything up by one, so a newline's index here is its field's start.
+    searched = b"\n" + unfolded
+    spans = []
+    start = searched.find(opening)
+    while start >= 0:
+        end = _field_end(unfolded, start)
+        if unfolded[start + len(name) : end].lstrip(_PADDING).startswith(b":"):
+            spans.append((start, end))
+        start = searched.find(opening, end)
+    return spans
+
+
+def _unfolded(header: bytes) -> bytes:
+    """Return a lower-case copy with one line per field and every byte at its old offset."""
+    return header.lower().replace(b"\t", b" ").replace(b"\n ", b"  ")
+
+
+def _field_end(unfolded: bytes, start: int) -> int:
+    return unfolded.find(b"\n", start) + 1 or len(unfolded)
+
+
+def _safe(value: str) -> str:
+    one_line = " ".join(value[:_VALUE_CHARACTERS].split())
+    return "".join(character if " " <= character <= "~" else "?" for character in one_line)
