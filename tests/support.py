@@ -1,0 +1,61 @@
+"""What tests share: public corpora, outside programs and the installed command."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLE = ROOT / "corpora" / "sample"
+SPAMNB = Path(sysconfig.get_path("scripts")) / "spamnb"
+HANG_SECONDS = 300
+
+
+def corpus(name: str) -> Path:
+    """The folder of a prepared public corpus."""
+    folder = ROOT / "corpora" / "data" / name
+    if not folder.is_dir():
+        _unavailable(f"the {name} corpus is not prepared; run `make corpora`")
+    return folder
+
+
+def program(name: str) -> str:
+    """The path of an outside program. Mail servers live in /usr/sbin, which is often off PATH."""
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    if path is None:
+        _unavailable(f"{name} is not installed")
+    return path
+
+
+@cache
+def labelled(name: str) -> list[tuple[str, bytes]]:
+    """(label, message) pairs, oldest first. Tests share the list, so copy it to change it."""
+    index = corpus(name) / "full" / "index"
+    entries = (line.split() for line in index.read_text().splitlines())
+    return [(label, (index.parent / path).read_bytes()) for label, path in entries]
+
+
+def run_spamnb(
+    *args: str | Path, input: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Run the command and capture its output. `env` is added to the test's environment."""
+    return subprocess.run(
+        [SPAMNB, *args],
+        input=input,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        timeout=HANG_SECONDS,
+    )
+
+
+def _unavailable(reason: str) -> NoReturn:
+    # CI installs everything, so a skip there would hide a test that never runs.
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
