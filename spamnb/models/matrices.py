@@ -1,0 +1,128 @@
+"""Reading and checking X. The wording of some errors is what scikit-learn's checks look for."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from spamnb.rows import Array, Rows, offsets
+
+_INFINITY_BITS = int(np.float64(np.inf).view(np.uint64))
+_CSR = (sparse.csr_matrix, sparse.csr_array)
+
+
+class SparseMatrix(Rows):
+    """Rows with a width. Making a SciPy matrix would take longer than scoring a row."""
+
+    __slots__ = ("shape",)
+
+    def __init__(self, indptr: Array, indices: Array, data: Array, width: int) -> None:
+        self.indptr = indptr
+        self.indices = indices
+        self.data = data
+        self.shape = (len(indptr) - 1, width)
+
+    def with_data(self, data: Array) -> "SparseMatrix":
+        return SparseMatrix(self.indptr, self.indices, data, self.shape[1])
+
+    def to_scipy(self) -> Any:
+        return sparse.csr_array((self.data, self.indices, self.indptr), shape=self.shape)
+
+    def first_columns(self, width: int) -> "SparseMatrix":
+        kept = self.indices < width
+        return SparseMatrix(offsets(kept)[self.indptr], self.indices[kept], self.data[kept], width)
+
+
+Matrix = Array | SparseMatrix
+
+
+def read_matrix(X: Any, *, sum_duplicates: bool = False) -> Matrix:
+    """X as real numbers in two dimensions. The result may share memory with X."""
+    if not isinstance(X, _CSR) and not sparse.issparse(X):
+        dense = real_numbers(np.asarray(X))
+        check_shape(dense.shape)
+        return dense
+    shape = X.shape
+    check_shape(shape)
+    X = X.tocsr()
+    if sum_duplicates and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return SparseMatrix(X.indptr, X.indices, real_numbers(X.data), shape[1])
+
+
+def real_numbers(array: Array) -> Array:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError("Complex data not supported.")
+    return array if kind in "biu" else array.astype(np.float64, copy=False)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2D array, got shape {shape}. Reshape your data to (samples, features)."
+        )
+    if 0 in shape:
+        what = "feature(s)" if shape[0] else "sample(s)"
+        raise ValueError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+
+
+def values_of(X: Matrix) -> Array:
+    """The stored values, flat."""
+    return X.data if isinstance(X, SparseMatrix) else X.ravel("K")
+
+
+def as_sparse(X: Matrix) -> SparseMatrix:
+    if isinstance(X, SparseMatrix):
+        return X
+    rows, columns = X.nonzero()
+    indptr = offsets(np.bincount(rows, minlength=len(X)))
+    return SparseMatrix(indptr, columns, X[rows, columns], X.shape[1])
+
+
+def as_operand(X: Matrix) -> Any:
+    """X, ready for a matrix product."""
+    return X.to_scipy() if isinstance(X, SparseMatrix) else X.astype(np.float64, copy=False)
+
+
+def check_finite(values: Array, name: str) -> None:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+
+
+def check_non_negative(values: Array, name: str) -> None:
+    """Check that a flat result of `real_numbers` holds finite numbers, none below zero."""
+    if not len(values):
+        return
+    # On short arrays, argmax and argmin are several times quicker than max and min.
+    if values.dtype.kind == "f":
+        # Read as integers, negative numbers and NaN lie above infinity: one pass finds all three.
+        bits = values.view(np.uint64)
+        if bits.item(bits.argmax()) < _INFINITY_BITS:
+            return
+        check_finite(values, name)
+    if values.item(values.argmin()) < 0:
+        raise ValueError(f"Negative values in data passed as {name}.")
+
+
+def column_names(X: Any) -> Array | None:
+    """A data frame's column names, if they are all strings."""
+    columns = getattr(X, "columns", None)
+    if columns is None:
+        return None
+    names = np.array(columns, dtype=object)
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def joined_names(known: Array | None, given: Array | None) -> Array | None:
+    """The longer of two lists of column names, which must agree as far as both go."""
+    if known is None or given is None:
+        return known
+    for expected, name in zip(known, given, strict=False):
+        if name != expected:
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: found {name!r} in place of {expected!r}."
+            )
+    return max(known, given, key=len)

@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from spamnb import BernoulliNB, MultinomialNB
+from spamnb.errors import ModelError
+
+X = pd.DataFrame([[2, 0, 1], [0, 0, 3]], columns=["a", "b", "c"])
+Y = pd.Series(["ham", "spam"])
+
+
+def test_a_loaded_model_carries_on_where_the_saved_one_was(kind, tmp_path):
+    model = kind(alpha=0.5, class_prior=np.array([0.9, 0.1])).fit(X, Y, [0.3, 2])
+    model.save(tmp_path / "model")
+    loaded = kind.load(tmp_path / "model")
+    for each in model, loaded:
+        each.partial_fit(X, Y)
+    assert_array_equal(loaded.predict_joint_log_proba(X), model.predict_joint_log_proba(X))
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    assert_array_equal(loaded.feature_names_in_, X.columns)
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_another_kind_of_model_is_refused(tmp_path):
+    MultinomialNB().fit(X, Y).save(tmp_path / "model")
+    with pytest.raises(ModelError, match="holds a MultinomialNB"):
+        BernoulliNB.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("length", [0, 300])
+def test_a_truncated_file_is_refused(tmp_path, length):
+    path = tmp_path / "model"
+    MultinomialNB().fit(X, Y).save(path)
+    path.write_bytes(path.read_bytes()[:length])
+    with pytest.raises(ModelError, match="not a saved MultinomialNB"):
+        MultinomialNB.load(path)
+
+
+def test_pickled_arrays_are_refused(tmp_path):
+    np.savez(tmp_path / "model.npz", header=np.array({}))
+    with pytest.raises(ModelError, match="pickle"):
+        MultinomialNB.load(tmp_path / "model.npz")
