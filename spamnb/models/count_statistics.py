@@ -6,7 +6,8 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 from spamnb.models.counts import CountTable
-from spamnb.models.matrices import Matrix, SparseMatrix, as_operand, as_sparse, check_non_negative
+from spamnb.models.matrices import Matrix, SparseMatrix, as_sparse, check_non_negative
+from spamnb.models.products import arrange, sums_by_class, weighted_sums
 from spamnb.models.statistics import remainder
 from spamnb.rows import Array
 
@@ -22,7 +23,7 @@ class CountStatistics(Generic[T]):
         self._changed()
 
     def _changed(self) -> None:
-        self._slopes: Array | None = None  # of the whole vocabulary, shaped (features, classes)
+        self._slopes: Array | None = None  # of the whole vocabulary
         self._entries_scored = 0
 
     def smoothed(self, alpha: float) -> T:
@@ -41,9 +42,8 @@ class CountStatistics(Generic[T]):
             table.add(X, classes, weights)
             return
         n_classes = len(table.counts)
-        membership = np.zeros((len(classes), n_classes))
-        membership[np.arange(len(classes)), classes] = weights
-        table.add_block(membership.T @ as_operand(X), np.bincount(classes, weights, n_classes))
+        counts = sums_by_class(X, classes, weights, n_classes)
+        table.add_block(counts, np.bincount(classes, weights, n_classes))
 
     def plan_removal(self, X: Matrix, classes: Array, weights: Array) -> Callable[[], None]:
         table, rows = self.table, as_sparse(X)
@@ -101,8 +101,8 @@ class CountStatistics(Generic[T]):
             if not self._repays_product(len(X.data), self._entries_scored):
                 return table.log_likelihood(X).T
         if self._slopes is None:
-            self._slopes = np.ascontiguousarray(table.slopes(table.used_counts.copy()).T)
-        likelihood: Array = as_operand(X) @ self._slopes
+            self._slopes = arrange(table.slopes(table.used_counts.copy()))
+        likelihood = weighted_sums(X, self._slopes)
         likelihood += table.baseline()
         return likelihood
 

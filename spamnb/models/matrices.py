@@ -81,11 +81,6 @@ def as_sparse(X: Matrix) -> SparseMatrix:
     return SparseMatrix(indptr, columns, X[rows, columns], X.shape[1])
 
 
-def as_operand(X: Matrix) -> Any:
-    """X, ready for a matrix product."""
-    return X.to_scipy() if isinstance(X, SparseMatrix) else X.astype(np.float64, copy=False)
-
-
 def check_finite(values: Array, name: str) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ValueError(f"{name} contains NaN or infinity.")

@@ -51,6 +51,13 @@ def test_results_match_while_streaming_a_wide_vocabulary(kind):
             model.partial_fit(rows[i : i + 1], [i % 2], sample_weight=[WEIGHTS[i]])
 
 
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_results_match_on_integers_in_two_classes(kind, container):
+    rows = container(X.astype(np.int32))
+    theirs = getattr(naive_bayes, kind.__name__)().fit(rows, Y % 2)
+    assert_agree(kind().fit(rows, Y % 2), theirs, rows)
+
+
 def test_unforced_alpha_has_the_same_floor(kind):
     theirs = getattr(naive_bayes, kind.__name__)(alpha=1e-10).fit(X, Y)
     ours = kind(alpha=0, force_alpha=False).fit(X, Y)
