@@ -1,0 +1,1 @@
+"""Speed and size, measured against peers in the same run. See `python -m benchmarks --help`."""

@@ -1,0 +1,95 @@
+"""The mailboxes that benchmarks read, built once and kept in build/benchmarks/."""
+
+import hashlib
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from benchmarks import modern_mail
+from benchmarks.harness import ROOT
+
+CACHE = ROOT / "build" / "benchmarks"
+LABELS = ("ham", "spam")
+MODERN_MESSAGES = 1500
+LARGE_MBOX_BYTES = 500_000_000
+RESPELL_ONE_WORD_IN = 8
+
+_ENVELOPE = b"From sender@example.org Mon Jan  6 09:00:00 2025\n"
+_MESSAGE_ID = re.compile(rb"(?im)^Message-ID:\s*<?")
+# Only between spaces, which leaves markup, boundaries and base64 as they are.
+_WORD = re.compile(rb"(?<= )[a-z]{4,}(?= )")
+
+Labelled = Iterator[tuple[str, bytes]]
+
+
+def spamassassin() -> Labelled:
+    index = ROOT / "corpora" / "data" / "spamassassin" / "full" / "index"
+    if not index.is_file():
+        sys.exit("the spamassassin corpus is not prepared; run `make corpora`")
+    for line in index.read_text().splitlines():
+        label, path = line.split()
+        yield label, (index.parent / path).read_bytes()
+
+
+def spamassassin_tenfold() -> Labelled:
+    for number in range(10):
+        for label, message in spamassassin():
+            yield label, variation(message, number)
+
+
+def modern() -> Labelled:
+    return modern_mail.generate(MODERN_MESSAGES)
+
+
+def variation(message: bytes, number: int) -> bytes:
+    """A distinct message: a new Message-ID and some words respelt, so that the vocabulary grows."""
+    suffix = bytes(ord("a") + int(digit) for digit in str(number))
+
+    def respell(match: re.Match[bytes]) -> bytes:
+        respelt = match[0] + suffix
+        return match[0] if zlib.crc32(respelt) % RESPELL_ONE_WORD_IN else respelt
+
+    head, gap, body = message.partition(b"\n\n")
+    head = _MESSAGE_ID.sub(b"Message-ID: <%d." % number, head, count=1)
+    return head + gap + _WORD.sub(respell, body)
+
+
+def mbox(source: Callable[[], Labelled], label: str | None = None) -> Path:
+    """An mbox of a source's messages, or of those with one label."""
+    messages = (message for given, message in source() if label in (None, given))
+    return _cached(f"{source.__name__}-{label or 'all'}", messages)
+
+
+def large_mbox() -> Path:
+    """Distinct messages, old and modern, up to LARGE_MBOX_BYTES."""
+
+    def messages() -> Iterator[bytes]:
+        originals = [message for source in (spamassassin, modern) for _, message in source()]
+        for number in range(-(-LARGE_MBOX_BYTES // sum(map(len, originals)))):
+            yield from (variation(message, number) for message in originals)
+
+    return _cached("large", messages())
+
+
+def _cached(name: str, messages: Iterable[bytes]) -> Path:
+    # The name follows the code that writes the mail, so that an edit never meets a stale file.
+    code = Path(__file__).read_bytes() + Path(modern_mail.__file__).read_bytes()
+    path = CACHE / f"{name}.{hashlib.sha256(code).hexdigest()[:8]}.mbox"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        for stale in CACHE.glob(f"{name}.*"):
+            stale.unlink()
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            file.writelines(map(_mbox_entry, messages))
+        partial.rename(path)
+    return path
+
+
+def _mbox_entry(message: bytes) -> bytes:
+    if message.startswith(b"From "):
+        message = message.partition(b"\n")[2]
+    quoted = re.sub(rb"\n(>*From )", rb"\n>\1", message)
+    return _ENVELOPE + quoted.rstrip(b"\n") + b"\n\n"
