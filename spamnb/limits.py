@@ -1,4 +1,36 @@
-"""Every limit on input, with its reason."""
+"""Every limit on input, with its reason.
+
+Only MESSAGE_BYTES refuses anything. Past the others, the start and the end are read and the
+middle is skipped, so that size is no way around the filter.
+"""
 
 # The longest message that is held in memory. Mail servers refuse at 10 to 150 MB.
 MESSAGE_BYTES = 256 << 20
+
+# Past this, a header block is searched only for the sender, subject and MIME fields.
+# Postfix cuts a single header at 100 KB; a block with ARC and vendor headers is about 20 KB.
+HEADER_BYTES = 128 << 10
+
+# Lines that look like a MIME boundary, from each end of a message.
+BOUNDARY_LINES = 20_000
+
+# Parts with content that are read. A long digest has about 100.
+PARTS = 400
+
+# Characters of decoded text and HTML that a message's parts share. Webmail clips at 100 KB.
+MARKUP_CHARS = 2 << 20
+
+# Characters of one part's visible text that become features: two thirds from its start, the rest
+# from its end. Twice as many rank mail no better.
+TEXT_CHARS = 3000
+
+# Past this many parts, they share the characters that this many would get.
+FULL_PARTS = 20
+
+# Characters of one header, and of one HTML part's tags, that become features.
+HEADER_CHARS = 300
+TAG_CHARS = 1500
+
+# How long a locked model is waited for. Dovecot gives a filter 10 seconds in all.
+READ_WAIT_SECONDS = 3
+WRITE_WAIT_SECONDS = 60

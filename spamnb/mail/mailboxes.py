@@ -52,7 +52,7 @@ class Item(NamedTuple):
     """A message, where it came from, and its label if the source gives one."""
 
     source: str
-    message: bytes
+    message: bytes | str
     label: str | None = None
 
 

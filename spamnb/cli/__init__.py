@@ -1,0 +1,26 @@
+"""The `spamnb` command."""
+
+import os
+import sys
+
+
+def main() -> None:
+    prepare_process()
+    arguments = sys.argv[1:]
+    from spamnb.cli import pipe
+
+    if pipe.is_filter_call(arguments):
+        # Everything is written, and tearing down NumPy would add a tenth to the run time.
+        os._exit(pipe.run(arguments))
+    from spamnb.cli.app import run
+
+    sys.exit(run(arguments))
+
+
+def prepare_process() -> None:
+    import gc
+
+    # spamnb does no matrix algebra, and starting BLAS threads takes time and address space.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Mail makes many short-lived tuples and hardly any cycles.
+    gc.set_threshold(200_000)

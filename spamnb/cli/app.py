@@ -1,0 +1,64 @@
+"""The click group, and the one place where errors become exit statuses."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from spamnb import __version__
+from spamnb.cli import judging, learning
+from spamnb.cli.environment import cause, complain
+from spamnb.cli.options import model_options
+from spamnb.errors import SpamnbError
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except OSError as error:  # click would exit 1, which makes Postfix bounce mail
+            if not isinstance(error, BrokenPipeError):
+                complain(f"{error.filename or 'cannot write'}: {error.strerror}")
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            ctx.exit(os.EX_IOERR)
+        return result
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="spamnb")
+@model_options
+def app() -> None:
+    """A naive Bayes spam filter that learns from your mail.
+
+    \b
+    Example:
+      spamnb train --ham ~/Maildir
+      spamnb train --spam ~/Maildir/.Junk
+      spamnb filter < message.eml
+    """
+
+
+for _command in (*judging.COMMANDS, *learning.COMMANDS):
+    app.add_command(_command)
+
+
+def run(arguments: list[str]) -> int:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(app.main(arguments, "spamnb", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return os.EX_USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "spamnb"
+        complain(f"{' '.join(error.format_message().split())} See '{command} --help'.")
+        return os.EX_USAGE
+    except click.Abort:
+        complain("interrupted")
+        return os.EX_TEMPFAIL
+    except Exception as error:
+        complain(cause(error))
+        return error.status if isinstance(error, SpamnbError) else os.EX_SOFTWARE

@@ -1,0 +1,111 @@
+"""The commands that read a model: filter, classify, tokens and stats."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+
+import click
+
+import spamnb
+from spamnb.cli import pipe
+from spamnb.cli.environment import printable
+from spamnb.cli.options import (
+    chosen_model,
+    jobs_option,
+    json_option,
+    model_options,
+    open_filter,
+    paths_argument,
+)
+from spamnb.cli.sources import read_all, read_one
+
+
+@click.command("filter")
+@model_options
+@click.option(
+    "--on-error",
+    type=click.Choice(["pass", "defer"]),
+    help="If there can be no verdict: pass the message on as unsure (the default), or exit 75.",
+)
+def filter_command(**_: object) -> None:
+    """Copy a message from stdin to stdout, adding an X-Spamnb header.
+
+    \b
+    Example:
+      spamnb filter < message.eml
+    """
+    # This is here for help and completion. `main` hands a real call straight to `pipe`.
+    sys.exit(pipe.run(sys.argv[1:]))
+
+
+@click.command()
+@model_options
+@json_option
+@jobs_option
+@paths_argument
+def classify(paths: tuple[str, ...], as_json: bool, jobs: int) -> None:
+    """Print a verdict for each message: label, probability of spam, and source.
+
+    PATHS are message files, mboxes, Maildirs or folders. Without any, stdin is read.
+
+    \b
+    Example:
+      spamnb classify --json ~/Maildir
+    """
+    import json
+
+    sources: deque[str] = deque()
+
+    def messages() -> Iterator[bytes | str]:
+        for item in read_all(paths):
+            sources.append(item.source)
+            yield item.message
+
+    with open_filter() as spam_filter:
+        for verdict in spam_filter.classify_stream(messages(), jobs=jobs):
+            source = sources.popleft()
+            if as_json:
+                line = json.dumps({"source": source, **verdict._asdict()})
+            else:
+                line = f"{verdict.label}\t{verdict.probability:.4f}\t{printable(source)}"
+            sys.stdout.write(line + "\n")
+
+
+@click.command()
+@model_options
+@click.argument("path", required=False, type=click.Path(readable=False))
+def tokens(path: str | None) -> None:
+    """Print the features of one message, one on each line.
+
+    \b
+    Example:
+      spamnb tokens message.eml
+    """
+    for token in spamnb.Tokenizer().tokens(read_one(path)):
+        print(printable(token))
+
+
+@click.command()
+@model_options
+@json_option
+def stats(as_json: bool) -> None:
+    """Show what the model has learned, and its settings.
+
+    \b
+    Example:
+      spamnb stats --json
+    """
+    import json
+
+    with open_filter() as spam_filter:
+        facts = {"db": chosen_model(), **spam_filter.stats()}
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        if value is not None:
+            shown = f"{value:.3g}" if isinstance(value, float) else printable(str(value))
+            print(f"{name.replace('_', ' ') + ':':<21}{shown}")
+
+
+COMMANDS = filter_command, classify, tokens, stats

@@ -1,0 +1,97 @@
+"""The commands that change a model: train and forget."""
+
+import sys
+from collections.abc import Iterable, Iterator
+
+import click
+
+from spamnb.cli.environment import printable
+from spamnb.cli.options import chosen_model, jobs_option, model_options, open_filter, paths_argument
+from spamnb.cli.sources import read_all
+from spamnb.errors import InputError
+from spamnb.mail.mailboxes import Item
+
+
+@click.command()
+@model_options
+@click.option("--spam", is_flag=True, help="Learn the messages as spam.")
+@click.option("--ham", is_flag=True, help="Learn the messages as good mail.")
+@click.option(
+    "--model",
+    type=click.Choice(["multinomial", "bernoulli"]),
+    help="The kind of naive Bayes. Kept with the model; multinomial at first.",
+)
+@jobs_option
+@paths_argument
+def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs: int) -> None:
+    """Learn messages, or move them to the other label.
+
+    With --spam or --ham, PATHS are message files, mboxes, Maildirs or folders, and stdin is read
+    if there are none. Without, they are index files, which carry their own labels.
+
+    \b
+    Example:
+      spamnb train --ham ~/Maildir
+      spamnb train --spam < missed.eml
+    """
+    if spam and ham:
+        raise click.UsageError("Give --spam or --ham, not both.")
+    label = "spam" if spam else "ham" if ham else None
+    if not (label or paths or model):
+        raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
+    items = read_all(paths) if label or paths else iter(())
+    with open_filter() as spam_filter:
+        if model:
+            spam_filter.configure(model=model)
+        tally = spam_filter.learn_many(_labelled(_with_progress(items), label), jobs=jobs)
+        stats = spam_filter.stats()
+    if label and not paths and not any(tally):
+        raise InputError("stdin holds no message")
+    print(
+        f"Learned {tally.learned + tally.moved}{f' as {label}' if label else ''} "
+        f"({tally.moved} moved from the other label, {tally.known} already known). "
+        f"{_summary(stats)}"
+    )
+
+
+@click.command()
+@model_options
+@paths_argument
+def forget(paths: tuple[str, ...]) -> None:
+    """Take out everything that the messages added to the model.
+
+    \b
+    Example:
+      spamnb forget message.eml
+    """
+    with open_filter() as spam_filter:
+        forgotten = spam_filter.forget_many(item.message for item in read_all(paths))
+        print(f"Forgot {forgotten}. {_summary(spam_filter.stats())}")
+
+
+def _labelled(items: Iterable[Item], label: str | None) -> Iterator[tuple[bytes | str, str]]:
+    for item in items:
+        if label and item.label and item.label != label:
+            raise click.UsageError(f"{item.source} is labelled {item.label}; leave out --{label}.")
+        if not (chosen := label or item.label):
+            raise click.UsageError(f"{item.source} has no label; give --spam or --ham.")
+        yield item.message, chosen
+
+
+def _with_progress(items: Iterator[Item]) -> Iterator[Item]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield from items
+        return
+    bar = click.progressbar(
+        items, label="Learning", show_pos=True, update_min_steps=50, file=sys.stderr
+    )
+    with bar:
+        yield from bar
+
+
+def _summary(stats: dict[str, object]) -> str:
+    summary = f"{printable(chosen_model())} has {stats['ham']} ham and {stats['spam']} spam."
+    return f"{summary} Before it can judge, {stats['lacking']}." if stats["lacking"] else summary
+
+
+COMMANDS = train, forget

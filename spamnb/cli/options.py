@@ -1,0 +1,53 @@
+"""Options and arguments that several commands share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+import spamnb
+from spamnb.cli.environment import model_path
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    # `meta` is shared with the group, so the option works before or after the command's name.
+    if value is not None:
+        ctx.meta[f"spamnb.{parameter.name}"] = value
+
+
+def model_options(command: Command) -> Command:
+    return click.option(
+        "--db",
+        type=click.Path(readable=False),
+        callback=_remember,
+        expose_value=False,
+        help="The model. Default: $SPAMNB_DB, else ~/.local/share/spamnb/model.db.",
+    )(command)
+
+
+def chosen_model() -> str:
+    return model_path(click.get_current_context().meta.get("spamnb.db"))
+
+
+def open_filter() -> spamnb.SpamFilter:
+    return spamnb.SpamFilter(chosen_model())
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+paths_argument = click.argument("paths", nargs=-1, type=click.Path(readable=False))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    # One process reads the input and scores it, and it cannot feed more workers than this.
+    default=lambda: min(usable_cores(), 6),
+    help="Processes to use. Default: one for each core, up to 6.",
+)

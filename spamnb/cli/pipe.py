@@ -1,0 +1,104 @@
+"""`spamnb filter`: copy a message from stdin to stdout with its verdict, whatever goes wrong.
+
+It runs once for each delivery, so it reads its own options and does not import click.
+"""
+
+import os
+
+from spamnb import limits
+from spamnb.cli.environment import cause, complain, model_path
+from spamnb.errors import ModelError, TemporaryError
+from spamnb.mail.stamp import stamp
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from io import BufferedReader
+
+_HEADER = "X-Spamnb"
+_CHOICES: dict[str, tuple[str, ...] | None] = {"--db": None, "--on-error": ("pass", "defer")}
+
+
+class _UsageError(Exception):
+    pass
+
+
+def is_filter_call(arguments: list[str]) -> bool:
+    """Whether mail is being piped, even if the options are wrong."""
+    if "--help" in arguments or "-h" in arguments:
+        return False
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if word == "filter" and before not in _CHOICES:
+            return True
+        if not word.startswith("-") and not before.startswith("-"):
+            return False
+    # `--db $UNSET filter` has lost its path, and the message must still go through.
+    return arguments[-2:] == ["--db", "filter"]
+
+
+def run(arguments: list[str]) -> int:
+    """Filter stdin, and return the exit status."""
+    try:
+        with open(0, "rb", closefd=False) as source, open(1, "wb", closefd=False) as sink:
+            # Past the limit, the start is judged and the rest is only copied.
+            message = _read(source, limits.MESSAGE_BYTES)
+            output, status = _filtered(message, arguments)
+            sink.write(output)
+            while rest := source.read(1 << 20):
+                sink.write(rest)
+    except (OSError, MemoryError) as error:
+        complain(f"cannot pass the message on: {cause(error)}")
+        return os.EX_TEMPFAIL
+    return status
+
+
+def _read(source: "BufferedReader", limit: int) -> bytes:
+    blocks: list[bytes] = []
+    while len(blocks) << 20 < limit and (block := source.read(1 << 20)):
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+def _filtered(message: bytes, arguments: list[str]) -> tuple[bytes, int]:
+    try:
+        options = _options(arguments)
+    except _UsageError as error:
+        complain(f"{error}; see 'spamnb filter --help'")
+        return message, os.EX_TEMPFAIL
+    status = os.EX_OK
+    try:
+        from spamnb.filtering.spam_filter import SpamFilter
+
+        verdict = SpamFilter(model_path(options.get("--db"))).classify(message)
+        value = f"{verdict.label}; probability={verdict.probability:.4f}"
+    except Exception as error:
+        complain(cause(error))
+        value = f"unsure; error={_error_word(error)}"
+        if options.get("--on-error") == "defer":
+            status = os.EX_TEMPFAIL
+    return stamp(message, [(_HEADER, value)]), status
+
+
+def _error_word(error: Exception) -> str:
+    """A fixed word. A path would tell of the server, and might match a rule that seeks "spam"."""
+    if isinstance(error, TemporaryError):
+        return "model-busy"
+    return "model-unreadable" if isinstance(error, ModelError) else "internal"
+
+
+def _options(arguments: list[str]) -> dict[str, str]:
+    options = {}
+    words = iter(arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name == "filter" and name not in options:
+            options[name] = ""
+            continue
+        if name not in _CHOICES:
+            raise _UsageError(f"filter reads stdin and does not take {word!r}")
+        options[name] = value = value if equals else next(words, "")
+        choices = _CHOICES[name]
+        if not value or (choices and value not in choices):
+            raise _UsageError(f"{name} needs {' or '.join(choices or ['a value'])}")
+    if "filter" not in options:
+        raise _UsageError("--db needs a value")
+    return options

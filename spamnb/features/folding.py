@@ -1,0 +1,83 @@
+"""Make characters that read alike hash alike. Part of the model file's format."""
+
+import unicodedata
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spamnb.rows import Array
+
+if TYPE_CHECKING:
+    import regex
+
+# The two low bits of a folded character give its kind. A token is a run of one kind, except that
+# each character of a script without spaces stands alone.
+SPACE, LETTER, PUNCTUATION, STANDALONE = range(4)
+KIND_BITS = 3
+
+# Cyrillic and Greek letters that pass for Latin ones in either case.
+_LOOKALIKES = dict(
+    zip("авекмнорстухіјѕԁԛԝαβεζηικμνορτυχıɡ", "abekmhopctyxijsdqwabezhikmnoptyxig", strict=True)
+)
+
+# Filled as characters turn up, since classifying all of Unicode takes seconds. 0 is "not yet".
+_FOLDED = np.zeros(0x110000, np.uint32)
+
+
+@cache
+def _pattern(source: str) -> "regex.Pattern[str]":
+    import regex  # slow to import, and ASCII mail does without it
+
+    return regex.compile(source)
+
+
+def normalise(text: str) -> str:
+    """Apply NFKC, and drop invisible characters and stray accents."""
+    # CPython's NFKC takes ten times as long on Chinese, where only the punctuation needs it.
+    for char in set(_pattern(r"[\P{NFKC_QC=Y}\p{DI}\p{Cf}\u0300-\u036f]").findall(text)):
+        text = text.replace(char, _rewrite(char))
+    return unicodedata.normalize("NFC", text)
+
+
+@lru_cache(maxsize=4096)
+def _rewrite(char: str) -> str:
+    return _pattern(r"[\p{DI}\p{Cf}\u0300-\u036f]").sub("", unicodedata.normalize("NFKC", char))
+
+
+def fold(text: str) -> Array:
+    """One number for each character, the same for those that differ only in case or accent."""
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    folded = _FOLDED.take(codes, mode="wrap")
+    if not text.isascii() and not folded.all():
+        for code in set(codes[folded == 0].tolist()):
+            _FOLDED[code] = _fold_one(chr(code))
+        folded = _FOLDED.take(codes, mode="wrap")
+    return folded
+
+
+def _fold_one(char: str) -> int:
+    kind = _kind(char)
+    if kind == SPACE:
+        char = " "
+    elif kind == LETTER:
+        base, *marks = list(unicodedata.normalize("NFD", char.lower()))
+        if not all("\u0300" <= mark <= "\u036f" for mark in marks):
+            base = char  # a Hangul syllable, say, whose other parts are not accents
+        char = _LOOKALIKES.get(base, base)
+    return ord(char) << 2 | kind
+
+
+def _kind(char: str) -> int:
+    category = unicodedata.category(char)
+    if category[0] == "Z" or category in ("Cc", "Cs") or char == "\u2800":
+        return SPACE
+    unspaced = r"[\p{Han}\p{Hira}\p{Kana}\p{Thai}\p{Lao}\p{Khmr}\p{Mymr}\p{Tibt}\p{Yi}\p{So}ー]"
+    if not char.isascii() and _pattern(unspaced).match(char):
+        return STANDALONE
+    return LETTER if category[0] in "LMN" else PUNCTUATION
+
+
+_FOLDED[:128] = [_fold_one(chr(code)) for code in range(128)]
+FIRST_DIGIT = _FOLDED[ord("0")]
+DIGIT_SPAN = _FOLDED[ord("9")] - FIRST_DIGIT

@@ -1,0 +1,72 @@
+"""What callers may pass as a message, and its way to features in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeAlias
+
+from spamnb import limits
+from spamnb.features.fields import Fields, mail_fields, text_fields
+from spamnb.features.hashing import MAX_ROWS, Batch
+from spamnb.mail.mime import parse
+
+if TYPE_CHECKING:
+    import email.message
+
+Message: TypeAlias = "bytes | bytearray | memoryview | str | email.message.Message"
+
+# Enough text to spread NumPy's cost per call thin, and little enough to stay in the CPU's cache.
+_BATCH_CHARS = 128 << 10
+
+
+def as_raw(message: Message) -> bytes | str:
+    """Mail as bytes, or plain text as it is."""
+    if isinstance(message, bytes | str):
+        return message
+    if isinstance(message, bytearray | memoryview):
+        return bytes(message)
+    import email.message
+
+    if not isinstance(message, email.message.Message):
+        kind = type(message).__name__
+        raise TypeError(f"a message is bytes, str or email.message.Message, not {kind}")
+    # Parsed headers are written back as they came: refolding could re-encode them.
+    policy = message.policy.clone(max_line_length=None)
+    try:
+        return message.as_bytes(policy=policy)
+    except UnicodeEncodeError:  # it was parsed from a str
+        return message.as_string(policy=policy).encode(errors="surrogateescape")
+
+
+def fields_of(raw: bytes | str, limit: int = limits.TEXT_CHARS) -> Fields:
+    return text_fields(raw, limit) if isinstance(raw, str) else mail_fields(parse(raw), limit)
+
+
+def require_several(messages: object) -> None:
+    if isinstance(messages, bytes | str):
+        raise TypeError("expected several messages, such as a list, but got a single one")
+
+
+def batches(messages: Iterable[Message]) -> Iterator[list[bytes | str]]:
+    """Group a stream of messages into lists that suit one `Batch`."""
+    require_several(messages)
+    batch: list[bytes | str] = []
+    chars = 0
+    for message in messages:
+        batch.append(raw := as_raw(message))
+        # Little of a big message becomes text, but a batch of them must still fit in memory.
+        chars += min(len(raw), 2 * limits.TEXT_CHARS + len(raw) // 64)
+        if chars >= _BATCH_CHARS or len(batch) == MAX_ROWS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+def spell(message: Message, limit: int = limits.TEXT_CHARS) -> dict[int, str]:
+    """The readable form of each of a message's features, by column."""
+    spellings: dict[int, str] = {}
+    for column, text in Batch([fields_of(as_raw(message), limit)]).spelled():
+        # A whole word says more than the stem that shares its column, and comes first.
+        spellings.setdefault(column, text)
+    return spellings

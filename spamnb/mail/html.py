@@ -1,0 +1,117 @@
+"""Separate the text that an HTML part shows from its markup.
+
+No tree is built. A tree builder takes quadratic time and memory on nesting that anyone can send,
+and the filter needs only to know which tags break a word and which hide their content.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from html import unescape
+from typing import NamedTuple
+
+# Grouped by first letter, which lets the pattern reject most names at once.
+_BLOCKS = """[tT](?i:[dhr]|able|body|extarea) | [pP](?i:re)? | [bB](?i:r|ody|lockquote|utton)
+    | [dD](?i:iv|[dlt]) | [lL](?i:i|egend) | [hH](?i:[r1-6]|eader) | [iI](?i:mg|nput) | [uU][lL]
+    | [oO](?i:l|ption) | [cC](?i:enter|aption) | [fF](?i:orm|ooter|igure|igcaption|ieldset)
+    | [sS](?i:ection|elect) | [aA](?i:rticle|side|ddress) | [nN](?i:av) | [mM](?i:ain)"""
+_ATTRIBUTES = r"""[^>=]*+ (?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
+# Only a block's tag captures anything: its ">", which stands in for the break between words.
+_MARKUP = re.compile(
+    rf"""<(?:
+        /?+(?:{_BLOCKS}) (?: (?=>) | [\s/]{_ATTRIBUTES} ) (>|\Z)
+      | (?: [sS](?i:cript[\s/>].*?(?:</script|\Z)|tyle[\s/>].*?(?:</style|\Z)) [^>]*+
+          | [tT](?i:itle[\s/>][^<]*+</title) [^>]*+
+          | /?+[a-zA-Z]{_ATTRIBUTES}
+          | !(?=--)(?:[^-]++|-(?!-!?>))*+[^>]*+
+          | [!?/][^>]*+
+        ) >?
+    )""",
+    re.X | re.S,
+)
+_OPENING_TAG = re.compile(rf"<([a-zA-Z][a-zA-Z0-9]{{0,20}}+){_ATTRIBUTES}>", re.X)
+# It starts at the colon, since a literal is many times faster to search for than alternatives.
+_HIDING_PROPERTY = re.compile(
+    r""":(?=\s*+[nNhH01])(?i:
+        (?:(?<=display:)|(?<=display\ :)) \s*+none
+      | (?<=visibility:) \s*+hidden
+      | (?<=opacity:) \s*+0(?!\.?\d*[1-9])
+      | (?<=font-size:) \s*+(?P<tiny>0(?!\.?\d*[1-9])|[01](?:\.\d+)?p[xt])
+    )""",
+    re.X,
+)
+_HIDDEN_ATTRIBUTE = re.compile(r" hidden(?<!: hidden)(?=[>=]| style| class)")
+_HOST = re.compile(r"://([\w.@:%-]{3,100})")
+_LONG_NUMBER = re.compile(r"&#0*+(\d{1,8})\d*+")
+# Each costs a search to the end of the page.
+_MAX_UNCLOSED = 8
+_MAX_TAG_CHARS = 4000
+
+
+class Page(NamedTuple):
+    visible: str
+    hidden: str
+    hosts: str  # those that links and images name, each once
+
+
+def read_html(source: str) -> Page:
+    shown, hidden = [], []
+    position = 0
+    for start, end in _hidden_spans(source):
+        shown.append(source[position:start])
+        hidden.append(source[start:end])
+        position = end
+    shown.append(source[position:])
+    hosts = " ".join(dict.fromkeys(_HOST.findall(source)))
+    return Page(_rendered("".join(shown)), _rendered(" ".join(hidden)) if hidden else "", hosts)
+
+
+def _rendered(source: str) -> str:
+    text = "".join(filter(None, _MARKUP.split(source))).replace(">", " ").replace("\0", "")
+    if "&" in text:
+        text = text.replace("&nbsp;", " ")
+        try:
+            text = unescape(text)
+        except ValueError:  # a character number with more digits than int() takes
+            text = unescape(_LONG_NUMBER.sub(r"&#\1", text))
+    return " ".join(text.split())
+
+
+def _hidden_spans(source: str) -> Iterator[tuple[int, int]]:
+    """The content of each element that no reader sees, in order."""
+    signs = [*_HIDING_PROPERTY.finditer(source), *_HIDDEN_ATTRIBUTE.finditer(source)]
+    done = unclosed = 0
+    for sign in sorted(signs, key=re.Match.start):
+        opening = source.rfind("<", max(done, sign.start() - _MAX_TAG_CHARS), sign.start())
+        tag = (
+            _OPENING_TAG.match(source, opening, opening + _MAX_TAG_CHARS) if opening >= 0 else None
+        )
+        if not tag or tag.end() < sign.end():
+            done = max(done, sign.end())
+            continue
+        if sign.lastgroup == "tiny":
+            # Layouts set a zero font size on containers and reset it inside them.
+            end = source.find("<", tag.end())
+        elif tag[1].lower() in ("img", "input", "br", "hr") or unclosed > _MAX_UNCLOSED:
+            continue
+        else:
+            end = _closing(source, tag)
+            # An element that is never closed hides nothing: in doubt, the filter sees the text.
+            unclosed += end < 0
+        if end > tag.end():
+            yield tag.end(), end
+            done = end
+
+
+def _closing(source: str, tag: re.Match[str]) -> int:
+    depth = 1
+    for found in _tags_named(tag[1].lower()).finditer(source, tag.end()):
+        depth += -1 if found[1] else 1
+        if not depth:
+            return found.start()
+    return -1
+
+
+@lru_cache(maxsize=64)
+def _tags_named(name: str) -> re.Pattern[str]:
+    return re.compile(rf"<(/?)(?i:{name})[\s/>]")

@@ -1,0 +1,79 @@
+"""How columns and counts are laid out in blobs. All numbers are little-endian."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from spamnb.rows import Array, offsets
+
+_COLUMN_BITS = 22
+# A message's sorted columns are stored as their low 16 bits, after a count for each high part.
+_HIGHS = np.arange(0, 1 << _COLUMN_BITS, 1 << 16)
+_HEAD = 2 * len(_HIGHS)
+
+# A snapshot is cut into blocks of columns, so that one message can be scored from a few of them.
+BLOCK_BITS = 9
+N_BLOCKS = 1 << _COLUMN_BITS - BLOCK_BITS
+_CELL = np.dtype([("place", "<u2"), ("count", "<f8")])  # place = 2 * column in block + class
+
+
+class Damaged(Exception):
+    """A blob is not what was written."""
+
+
+def pack_columns(indptr: Array, columns: Array) -> list[bytes]:
+    n_rows = len(indptr) - 1
+    keys = (columns >> 16) + (np.arange(n_rows) * len(_HIGHS)).repeat(np.diff(indptr))
+    heads = np.bincount(keys, minlength=n_rows * len(_HIGHS)).astype("<u2").tobytes()
+    lows = columns.astype("<u2").tobytes()
+    return [
+        heads[row * _HEAD : (row + 1) * _HEAD] + lows[2 * start : 2 * end]
+        for row, (start, end) in enumerate(pairwise(indptr.tolist()))
+    ]
+
+
+def unpack_columns(blobs: Sequence[bytes]) -> tuple[Array, Array]:
+    try:
+        heads = np.frombuffer(b"".join([blob[:_HEAD] for blob in blobs]), "<u2")
+        lows = np.frombuffer(b"".join([blob[_HEAD:] for blob in blobs]), "<u2")
+        sizes = heads.reshape(len(blobs), len(_HIGHS)).sum(axis=1)
+    except (TypeError, ValueError) as error:
+        raise Damaged("a message's features are cut short") from error
+    if sizes.sum() != len(lows):
+        raise Damaged("a message's features are cut short")
+    columns = np.tile(_HIGHS, len(blobs)).repeat(heads)
+    columns += lows
+    return offsets(sizes), columns
+
+
+def pack_blocks(counts: Array) -> Iterator[tuple[int, int, bytes]]:
+    """Each block's number, checksum and non-zero cells, from counts shaped (2, columns)."""
+    found = [(own != 0).nonzero()[0] for own in counts]
+    places = np.sort(np.concatenate((2 * found[0], 2 * found[1] + 1)))
+    cells = np.empty(len(places), _CELL)
+    cells["place"] = places & (2 << BLOCK_BITS) - 1
+    cells["count"] = counts[places & 1, places >> 1]
+    edges = places.searchsorted(np.arange(N_BLOCKS + 1) << BLOCK_BITS + 1) * _CELL.itemsize
+    packed = cells.tobytes()
+    for number, (start, end) in enumerate(pairwise(edges.tolist())):
+        block = packed[start:end]
+        yield number, zlib.crc32(block, number), block
+
+
+def unpack_blocks(blocks: Sequence[tuple[int, int, bytes]]) -> tuple[Array, Array, Array]:
+    """The class, column and count of each cell."""
+    numbers, checksums, blobs = zip(*blocks, strict=True)
+    try:
+        intact = tuple(map(zlib.crc32, blobs, numbers)) == checksums
+    except TypeError:
+        intact = False
+    if not intact:
+        raise Damaged("the snapshot fails its checksum")
+    cells = np.frombuffer(b"".join(blobs), _CELL)
+    sizes = np.array(list(map(len, blobs))) // _CELL.itemsize
+    places = cells["place"]
+    columns = (np.array(numbers) << BLOCK_BITS).repeat(sizes)
+    columns += places >> 1
+    return places & 1, columns, cells["count"]
