@@ -48,7 +48,7 @@ def jobs() -> dict[str, Callable[[str, Run], Row]]:
         table[f"classify, one core, {name}"] = partial(classify, source, 1, 2)
         if len(os.sched_getaffinity(0)) >= 2:
             table[f"classify, two cores, {name}"] = partial(classify, source, 2, 3)
-        table[f"train, one core, {name}"] = partial(train, source)
+        table[f"train, {name}"] = partial(train, source)
         table[f"library, per message, {name}"] = partial(library, source)
         table[f"cold filter against importing NumPy, {name}"] = partial(cold_filter, source)
     return table | {
@@ -68,12 +68,11 @@ def classify(source: Source, cores: int, target: float, job: str, run: Run) -> R
 
 
 def train(source: Source, job: str, run: Run) -> Row:
-    with pinned(1):
-        times = best_of(
-            run.repeat,
-            lambda: train_spamnb(source, new_folder(run)),
-            lambda: train_bogofilter(source, new_folder(run)),
-        )
+    times = best_of(
+        run.repeat,
+        lambda: train_spamnb(source, new_folder(run)),
+        lambda: train_bogofilter(source, new_folder(run)),
+    )
     return speed_row(job, *times, at_least=1)
 
 

@@ -22,14 +22,14 @@ MARKUP_CHARS = 2 << 20
 
 # Characters of one part's visible text that become features: two thirds from its start, the rest
 # from its end. Twice as many rank mail no better.
-TEXT_CHARS = 3000
+TEXT_CHARS = 2700
 
 # Past this many parts, they share the characters that this many would get.
 FULL_PARTS = 20
 
 # Characters of one header, and of one HTML part's tags, that become features.
 HEADER_CHARS = 300
-TAG_CHARS = 1500
+TAG_CHARS = 900
 
 # How long a locked model is waited for. Dovecot gives a filter 10 seconds in all.
 READ_WAIT_SECONDS = 3

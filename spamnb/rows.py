@@ -39,9 +39,9 @@ class Rows:
     def sum(self, per_entry: Array) -> Array:
         """Add up the last axis, row by row."""
         starts = self.indptr[:-1]
-        filled = starts < self.indptr[1:]
-        if filled.all():
+        if len(starts) == 1 and per_entry.size:
             return np.add.reduceat(per_entry, starts, axis=-1)
+        filled = starts < self.indptr[1:]
         sums = np.zeros((*per_entry.shape[:-1], len(self)))
         sums[..., filled] = np.add.reduceat(per_entry, starts[filled], axis=-1)
         return sums

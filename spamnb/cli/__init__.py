@@ -10,11 +10,13 @@ def main() -> None:
     from spamnb.cli import pipe
 
     if pipe.is_filter_call(arguments):
-        # Everything is written, and tearing down NumPy would add a tenth to the run time.
-        os._exit(pipe.run(arguments))
-    from spamnb.cli.app import run
+        status = pipe.run(arguments)
+    else:
+        from spamnb.cli.app import run
 
-    sys.exit(run(arguments))
+        status = run(arguments)
+    # Everything is flushed, and tearing down NumPy would add a tenth to a short run.
+    os._exit(status)
 
 
 def prepare_process() -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -62,3 +63,6 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         complain(cause(error))
         return error.status if isinstance(error, SpamnbError) else os.EX_SOFTWARE
+    finally:
+        with suppress(OSError, AttributeError):  # lines printed before an error still count
+            sys.stdout.flush()

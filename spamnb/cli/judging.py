@@ -52,8 +52,7 @@ def classify(paths: tuple[str, ...], as_json: bool, jobs: int) -> None:
     Example:
       spamnb classify --json ~/Maildir
     """
-    import json
-
+    line = _json_line if as_json else _plain_line
     sources: deque[str] = deque()
 
     def messages() -> Iterator[bytes | str]:
@@ -62,13 +61,19 @@ def classify(paths: tuple[str, ...], as_json: bool, jobs: int) -> None:
             yield item.message
 
     with open_filter() as spam_filter:
-        for verdict in spam_filter.classify_stream(messages(), jobs=jobs):
-            source = sources.popleft()
-            if as_json:
-                line = json.dumps({"source": source, **verdict._asdict()})
-            else:
-                line = f"{verdict.label}\t{verdict.probability:.4f}\t{printable(source)}"
-            sys.stdout.write(line + "\n")
+        for verdicts in spam_filter.classify_batches(messages(), jobs=jobs):
+            lines = [line(sources.popleft(), verdict) for verdict in verdicts]
+            sys.stdout.write("".join(lines))
+
+
+def _plain_line(source: str, verdict: "spamnb.Verdict") -> str:
+    return f"{verdict.label}\t{verdict.probability:.4f}\t{printable(source)}\n"
+
+
+def _json_line(source: str, verdict: "spamnb.Verdict") -> str:
+    import json
+
+    return json.dumps({"source": source, **verdict._asdict()}) + "\n"
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamnb.rows import Array, Rows, offsets
+from spamnb.rows import Array, Rows
 
 COLUMN_BITS = 22
 N_FEATURES = 1 << COLUMN_BITS
@@ -29,33 +29,28 @@ MARKUP = Group(7 << 19, 19, 0.5)
 GROUPS = (WORDS, PAIRS, HEADERS, SUBJECT, MARKUP)
 
 # Keeps a group of two or three features from weighing as much as a whole body.
-_SMALL_GROUP = 30
+_SMALL_GROUP = np.array(30.0)
 # Values are multiples of a power of two, which floats add and subtract without any residue.
-_STEPS = 4096
-_STARTS = np.array([group.start for group in GROUPS], np.intp)
+_STEPS = np.array(4096.0)
+_STARTS = np.array([group.start for group in GROUPS], np.uint32)
 _SQUARED_WEIGHTS = np.array([group.weight**2 for group in GROUPS])
 
 
 def weigh(indptr: Array, columns: Array) -> Rows:
-    """Give rows of sorted, distinct columns their values. Each row gets a length of 1."""
+    """Give up to 1,024 rows of sorted, distinct columns values that make each row 1 long."""
     n_rows = len(indptr) - 1
     if n_rows == 1:
         edges = columns.searchsorted(_STARTS)
     else:
-        bases = np.arange(n_rows) << COLUMN_BITS
+        bases = np.arange(n_rows, dtype=np.uint32) << COLUMN_BITS
         keys = columns + bases.repeat(indptr[1:] - indptr[:-1])
         edges = keys.searchsorted((bases[:, None] + _STARTS).ravel())
     sizes = np.empty_like(edges)
     sizes[:-1], sizes[-1:] = edges[1:], len(columns)
     sizes -= edges
-    by_row = sizes.reshape(n_rows, len(GROUPS))
+    by_row = sizes.reshape(n_rows, len(GROUPS)).astype(np.float64)
     squares = _SQUARED_WEIGHTS / (by_row + _SMALL_GROUP)
-    squares *= _STEPS**2 / np.maximum(np.add.reduce(squares * by_row, 1, keepdims=True), 1e-9)
-    values = np.ceil(np.sqrt(squares)) / _STEPS
+    # No row is empty: even an empty text has its length as a feature.
+    squares /= np.add.reduce(squares * by_row, 1, keepdims=True)
+    values = np.ceil(np.sqrt(squares) * _STEPS) / _STEPS
     return Rows(indptr, columns, values.ravel().repeat(sizes))
-
-
-def join(vectors: list[Array]) -> tuple[Array, Array]:
-    """Lay several messages' columns end to end, as `weigh` takes them."""
-    columns = np.concatenate(vectors, dtype=np.intp) if vectors else np.zeros(0, np.intp)
-    return offsets([len(vector) for vector in vectors]), columns

@@ -1,32 +1,43 @@
 """Choose the pieces of a message that become features, and name each one."""
 
-from __future__ import annotations
-
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import compress
 
 from spamnb import limits
 from spamnb.features.folding import normalise
 from spamnb.mail.charsets import decode_words
-from spamnb.mail.headers import Headers, is_added_later, untagged
-from spamnb.mail.mime import Part
+from spamnb.mail.headers import ADDED_LATER, Headers, untagged
+from spamnb.mail.mime import Mail, Part
+from spamnb.memo import Memo
 
-if TYPE_CHECKING:
-    from spamnb.mail.mime import Mail
-
-# A field is a name and a text. Header fields end in a colon, so that a sender cannot forge ours.
-Field = tuple[str, str]
+# Only headers' names end in a colon, so a sender cannot forge the other fields.
 BODY, SUBJECT_TEXT, TAGS, LINKS, HIDDEN = "", "subject:", "html>", "link>", "hidden>"
 
-# Prose gives words, punctuation and stems. Labels give their own name and their words.
-Fields = tuple[list[Field], list[Field]]
+
+class Fields:
+    """Named texts. Prose gives words, pairs and stems; a label gives its name and its words."""
+
+    __slots__ = ("label_names", "labels", "prose", "prose_names")
+
+    def __init__(self, label_names: list[str], labels: list[str]) -> None:
+        self.label_names = label_names
+        self.labels = labels
+        self.prose_names: list[str] = []
+        self.prose: list[str] = []
+
+    def add_prose(self, name: str, text: str, limit: int) -> None:
+        self.prose_names.append(name)
+        self.prose.append(_readable(text, limit))
+
+    def add_label(self, name: str, text: str = "", limit: int = limits.HEADER_CHARS) -> None:
+        self.label_names.append(name)
+        self.labels.append(text and _readable(text, limit))
+
 
 _SHAPES = bytes.maketrans(
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789\n\t",
     b"a" * 26 + b"A" * 26 + b"0" * 10 + b"  ",
 )
-_SHAPED = frozenset({"message-id:", "date:", "from:", "to:", "content-type:"})
-_PLAIN, _SKIPPED, _RECEIVED, _SHAPE, _DATED, _SUBJECT, _STRAY = range(7)
+_SHAPED = ("message-id:", "date:", "from:", "to:", "content-type:")
 
 
 def ends(text: str, limit: int) -> str:
@@ -37,30 +48,32 @@ def ends(text: str, limit: int) -> str:
 
 
 def text_fields(text: str, limit: int = limits.TEXT_CHARS) -> Fields:
-    return [(BODY, _readable(text, limit))], [(_size("length", len(text)), "")]
+    fields = Fields([_size("length", len(text))], [""])
+    fields.add_prose(BODY, text, limit)
+    return fields
 
 
 def mail_fields(mail: Mail, limit: int = limits.TEXT_CHARS) -> Fields:
-    prose, labels = _header_fields(mail.headers, limit)
+    fields = _header_fields(mail.headers, limit)
     parts = mail.parts
     if len(parts) > limits.FULL_PARTS:
-        limit = limit * limits.FULL_PARTS // len(parts)
+        limit = max(limit * limits.FULL_PARTS // len(parts), 1)
     length = 0
     for part in parts:
-        labels.append((f"part={part.type};{part.encoding[:20]};{part.charset[:20].lower()}", ""))
+        fields.add_label(f"part={part.type};{part.encoding[:20]};{part.charset[:20].lower()}")
         if part.filename:
-            labels.append(("filename=", _readable(part.filename, limits.HEADER_CHARS)))
+            fields.add_label("filename=", part.filename)
         if part.type.startswith(("text/", "multipart/", "message/")):
-            text = _visible_text(part, limits.MARKUP_CHARS // len(parts), labels)
+            text = _visible_text(part, limits.MARKUP_CHARS // len(parts), fields)
             length += len(text)
-            prose.append((BODY, _readable(text, limit)))
+            fields.add_prose(BODY, text, limit)
         else:
-            labels += (f"part={part.type}", ""), (_size(part.type, part.end - part.start), "")
-    labels.append((_size("length", length), ""))
-    return prose, labels
+            fields.add_label(_size(part.type, part.end - part.start))
+    fields.add_label(_size("length", length))
+    return fields
 
 
-def _visible_text(part: Part, limit: int, labels: list[Field]) -> str:
+def _visible_text(part: Part, limit: int, fields: Fields) -> str:
     text = part.text()
     # A multipart without its boundary has no type to go by.
     is_html = part.type == "text/html" or (part.type[0] == "m" and "<html" in text[:999].lower())
@@ -69,66 +82,64 @@ def _visible_text(part: Part, limit: int, labels: list[Field]) -> str:
     from spamnb.mail.html import read_html  # compiling its patterns would slow every start
 
     page = read_html(ends(text, limit))
-    labels.append((TAGS, _readable(text, limits.TAG_CHARS)))
-    labels.append((LINKS, _readable(page.hosts, limits.HEADER_CHARS)))
+    fields.add_label(TAGS, text, limits.TAG_CHARS)
+    fields.add_label(LINKS, page.hosts)
     if page.hidden:
-        labels.append((HIDDEN, _readable(page.hidden, limits.HEADER_CHARS)))
+        fields.add_label(HIDDEN, page.hidden)
     return page.visible
 
 
 def _header_fields(headers: Headers, limit: int) -> Fields:
-    prose: list[Field] = []
-    labels: list[Field] = []
-    stray = []
-    for spelled, value in headers:
-        name, role = _role(spelled)
-        if role:
-            if role == _RECEIVED:
-                value = value.rpartition(";")[0] or value  # its date follows the semicolon
-            elif role == _SKIPPED:
-                continue
-            elif role == _SUBJECT:
-                subject = _readable(untagged(decode_words(value)), limits.HEADER_CHARS)
-                prose += (BODY, subject), (SUBJECT_TEXT, subject)
-                value = ""
-            elif role == _STRAY:
-                stray.append(value)
-                continue
-            else:
-                if name in _SHAPED:
-                    shape = value.strip()[:40].encode("ascii", "replace").translate(_SHAPES)
-                    labels.append((f"{name}shape={shape.decode()}", ""))
-                if role == _DATED:
-                    value = ""
-        if len(value) > limits.HEADER_CHARS or "=?" in value or not value.isascii():
-            value = _readable(decode_words(value), limits.HEADER_CHARS)
-        labels.append((name, value))
-    if stray:
-        prose.append((BODY, _readable("\n".join(stray), limit)))
-    return prose, labels
+    # A message has dozens of headers, so this works on whole lists where it can.
+    roles = list(map(_ROLES.__getitem__, headers.names))
+    cut = limits.HEADER_CHARS
+    texts = [
+        (value if role == _WORDS else value.rsplit(";", 1)[0] if role == _HOP else "")[:cut]
+        for role, value in zip(roles, headers.values)  # noqa: B905 (strict costs time)
+        if role
+    ]
+    if not headers.is_plain:
+        texts = [_readable(decode_words(text), cut) for text in texts]
+    names = list(compress(headers.names, roles))
+
+    # The way that a value is laid out gives away the program that wrote it.
+    shaped = "\0".join([headers.get(name)[:40] for name in _SHAPED])
+    shapes = shaped.encode("ascii", "replace").translate(_SHAPES).decode().split("\0")
+    names += [f"{name}shape={shape}" for name, shape in zip(_SHAPED, shapes) if shape]  # noqa: B905
+    texts += [""] * (len(names) - len(texts))
+
+    fields = Fields(names, texts)
+    if subject := headers.get("subject:"):
+        subject = _readable(untagged(decode_words(subject)), cut)
+        fields.prose_names += SUBJECT_TEXT, BODY
+        fields.prose += subject, subject
+    if "" in headers.names:
+        stray = (
+            value for name, value in zip(headers.names, headers.values, strict=True) if not name
+        )
+        fields.add_prose(BODY, "\n".join(stray), limit)
+    return fields
 
 
-@lru_cache(maxsize=4096)
-def _role(spelled: str) -> tuple[str, int]:
-    name = spelled[:60].lower() + ":"
-    if not spelled:
-        return name, _STRAY
-    if is_added_later(spelled):
-        return name, _SKIPPED
+_LEFT_OUT, _WORDS, _NAME_ONLY, _HOP = range(4)
+
+
+def _role(name: str) -> int:
+    if name in ("", ADDED_LATER):
+        return _LEFT_OUT
     # People train on years of good mail and a month of Junk. Dates would teach "new is spam".
-    if name.endswith(("date:", "time:")):
-        return name, _DATED
-    if name in _SHAPED:
-        return name, _SHAPE
-    return name, {"received:": _RECEIVED, "x-received:": _RECEIVED, "subject:": _SUBJECT}.get(
-        name, _PLAIN
-    )
+    if name.endswith(("date:", "time:")) or name == "subject:":
+        return _NAME_ONLY
+    return _HOP if name.endswith("received:") else _WORDS  # a hop's date follows its semicolon
+
+
+_ROLES = Memo(_role)
 
 
 def _readable(text: str, limit: int) -> str:
     if not text.isascii():
         text = normalise(ends(text, 2 * limit))
-    return ends(text, limit)
+    return text if len(text) <= limit else ends(text, limit)
 
 
 def _size(what: str, size: int) -> str:

@@ -15,11 +15,15 @@ if TYPE_CHECKING:
 # each character of a script without spaces stands alone.
 SPACE, LETTER, PUNCTUATION, STANDALONE = range(4)
 KIND_BITS = 3
+# Headers and markup have only words, which are runs of characters with this bit.
+IN_LABEL_WORD = 4
 
 # Cyrillic and Greek letters that pass for Latin ones in either case.
 _LOOKALIKES = dict(
     zip("авекмнорстухіјѕԁԛԝαβεζηικμνορτυχıɡ", "abekmhopctyxijsdqwabezhikmnoptyxig", strict=True)
 )
+
+_ASCII = bytes(range(128))
 
 # Filled as characters turn up, since classifying all of Unicode takes seconds. 0 is "not yet".
 _FOLDED = np.zeros(0x110000, np.uint32)
@@ -35,7 +39,8 @@ def _pattern(source: str) -> "regex.Pattern[str]":
 def normalise(text: str) -> str:
     """Apply NFKC, and drop invisible characters and stray accents."""
     # CPython's NFKC takes ten times as long on Chinese, where only the punctuation needs it.
-    for char in set(_pattern(r"[\P{NFKC_QC=Y}\p{DI}\p{Cf}\u0300-\u036f]").findall(text)):
+    beyond_ascii = text.encode(errors="replace").translate(None, _ASCII).decode()
+    for char in set(_pattern(r"[\P{NFKC_QC=Y}\p{DI}\p{Cf}\u0300-\u036f]").findall(beyond_ascii)):
         text = text.replace(char, _rewrite(char))
     return unicodedata.normalize("NFC", text)
 
@@ -65,7 +70,8 @@ def _fold_one(char: str) -> int:
         if not all("\u0300" <= mark <= "\u036f" for mark in marks):
             base = char  # a Hangul syllable, say, whose other parts are not accents
         char = _LOOKALIKES.get(base, base)
-    return ord(char) << 2 | kind
+    in_word = kind in (LETTER, STANDALONE) or char == "="  # keeps "spf=fail" together
+    return ord(char) << 3 | IN_LABEL_WORD * in_word | kind
 
 
 def _kind(char: str) -> int:

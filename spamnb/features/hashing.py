@@ -3,10 +3,11 @@
 The hash function is part of the model file's format.
 """
 
+import struct
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter
 from zlib import crc32
 
 import numpy as np
@@ -14,7 +15,15 @@ import numpy as np
 from spamnb.features import columns
 from spamnb.features.columns import COLUMN_BITS, N_FEATURES
 from spamnb.features.fields import BODY, HIDDEN, LINKS, SUBJECT_TEXT, TAGS, Fields
-from spamnb.features.folding import DIGIT_SPAN, FIRST_DIGIT, KIND_BITS, STANDALONE, fold
+from spamnb.features.folding import (
+    DIGIT_SPAN,
+    FIRST_DIGIT,
+    IN_LABEL_WORD,
+    KIND_BITS,
+    STANDALONE,
+    fold,
+)
+from spamnb.memo import Memo
 from spamnb.rows import Array, offsets
 
 # A row and a column share one 32-bit sort key.
@@ -22,7 +31,16 @@ MAX_ROWS = (1 << 32 - COLUMN_BITS) - 1
 
 _STEM = 4
 _BASE = 0x9E3779B1
-_MIX, _PAIR_MIX, _NUMBER_SALT = map(np.uint32, (0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F))
+# As arrays, since NumPy takes longer to convert a number than to work on one message.
+_PAIR_MIX = np.array(0xC2B2AE35, np.uint32)
+_NUMBER_MIX = np.array(0x27D4EB2F, np.uint32)
+_HEADERS_START = np.array(columns.HEADERS.start, np.uint32)
+_HEADERS_SHIFT = np.array(32 - columns.HEADERS.bits, np.uint32)
+_PAIRS_START = np.array(columns.PAIRS.start, np.uint32)
+_COLUMN_MASK = np.array(N_FEATURES - 1, np.uint32)
+_ROW_MASK = ~_COLUMN_MASK
+_ROW_KEYS = np.arange(MAX_ROWS + 1, dtype=np.uint32) << COLUMN_BITS
+_LISTS = attrgetter("prose_names", "prose", "label_names", "labels")
 _GROUP_OF = {
     BODY: columns.WORDS,
     SUBJECT_TEXT: columns.SUBJECT,
@@ -30,7 +48,10 @@ _GROUP_OF = {
     LINKS: columns.MARKUP,
     HIDDEN: columns.MARKUP,
 }
-_NAME, _TEXT = itemgetter(0), itemgetter(1)
+
+# glibc keeps freed memory only up to twice the largest block that it has seen freed. Showing it
+# a large one stops it from returning every batch's arrays to the system and faulting them in again.
+bytes(16 << 20)
 
 
 class Batch:
@@ -39,11 +60,11 @@ class Batch:
     def __init__(self, messages: Sequence[Fields]) -> None:
         self._n_rows = len(messages)
         # All the prose comes first, so that each kind of field is one slice of every array.
-        lists = [*map(_NAME, messages), *map(_TEXT, messages)]
-        fields = list(chain.from_iterable(lists))
-        self._names = list(map(_NAME, fields))
-        texts = list(map(_TEXT, fields))
-        self._first_label = sum(map(len, lists[: self._n_rows]))
+        prose_names, prose, label_names, labels = zip(*map(_LISTS, messages), strict=True)
+        lists = prose + labels
+        self._names = reduce(list.__iadd__, prose_names + label_names, [])
+        texts: list[str] = reduce(list.__iadd__, lists, [])
+        self._first_label = sum(map(len, prose))
         self._text = " ".join(["", *texts, ""])
         field_starts = offsets(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
 
@@ -51,44 +72,49 @@ class Batch:
         self._starts, self._ends = _token_spans(folded, field_starts[self._first_label])
         self._first_tokens = self._starts.searchsorted(field_starts)
 
-        recipes = np.frombuffer(b"".join(map(_recipe, self._names)), np.uint32).reshape(-1, 3).T
-        rows = np.arange(self._n_rows, dtype=np.uint32) << COLUMN_BITS
+        recipes = "".join(map(_RECIPES.__getitem__, self._names)).encode("latin-1")
+        salts, shifts, bases = np.frombuffer(recipes, np.uint32).reshape(-1, 3).T
+        rows = _ROW_KEYS[: self._n_rows]
         row_keys = np.concatenate((rows, rows)).repeat(list(map(len, lists)))
         self._keys = np.concatenate(
             (
-                *self._token_keys(folded, recipes[0], recipes[1], recipes[2] + row_keys),
-                *self._name_keys(recipes[0], row_keys),
+                *self._token_keys(folded, salts, shifts, bases + row_keys),
+                *self._name_keys(salts, row_keys),
             )
         )
 
     def _token_keys(self, folded: Array, *recipe: Array) -> tuple[Array, Array, Array, Array]:
         """The keys of tokens, pairs, stems and numbers. A key is a row and a column."""
-        starts, firsts = self._starts, self._first_tokens
+        starts, ends, firsts = self._starts, self._ends, self._first_tokens
         sizes = firsts[1:] - firsts[:-1]
-        salts, shifts, bases = (each.repeat(sizes) for each in recipe)
-        prose = slice(firsts[self._first_label])
+        salts, shifts, bases = [each.repeat(sizes) for each in recipe]
 
         # A token's hash is a difference of two running sums, scaled back to the token's start.
         powers, inverses = _powers(len(folded).bit_length())
         sums = np.multiply(folded, powers[: len(folded)])
         np.add.accumulate(sums, out=sums, dtype=np.uint32)
-        before, scale = sums.take(starts), inverses.take(starts)
-        tokens = _mix((sums.take(self._ends) - before) * scale + salts)
-        stem_ends = np.minimum(starts[prose] + _STEM, self._ends[prose])
-        stems = _mix((sums.take(stem_ends) - before[prose]) * scale[prose] + salts[prose])
+        before, scale = sums.take(starts, mode="wrap"), inverses.take(starts, mode="wrap")
+        hashes = (sums.take(ends, mode="wrap") - before) * scale + salts
+        tokens = (hashes >> shifts) + bases
 
-        pair_bases = np.maximum(bases, bases & ~np.uint32(N_FEATURES - 1) | columns.PAIRS.start)
-        pairs = (_mix(tokens[:-1] * _PAIR_MIX + tokens[1:]) >> shifts[1:]) + pair_bases[1:]
-        self._paired = np.ones(len(starts) + 1, bool)
-        self._paired[firsts] = False  # no pair spans two fields
+        n = firsts[self._first_label]  # the rest is for prose alone
+        starts, ends, salts, shifts, bases = starts[:n], ends[:n], salts[:n], shifts[:n], bases[:n]
+        stem_ends = np.minimum(starts + _STEM, ends)
+        stems = (sums.take(stem_ends, mode="wrap") - before[:n]) * scale[:n] + salts
 
-        self._numbers = (folded.take(starts[prose] + 1) - FIRST_DIGIT <= DIGIT_SPAN).nonzero()[0]
-        digits = (self._ends.take(self._numbers) - starts.take(self._numbers)).astype(np.uint32)
-        numbers = _mix(digits * _NUMBER_SALT + salts.take(self._numbers))
+        pair_bases = np.maximum(bases, bases & _ROW_MASK | _PAIRS_START)
+        pairs = ((hashes[:n][:-1] * _PAIR_MIX + hashes[1:n]) >> shifts[1:]) + pair_bases[1:]
+        self._paired = np.empty(n + 1, bool)
+        self._paired.fill(True)
+        self._paired[firsts[: self._first_label + 1]] = False  # no pair spans two fields
+
+        self._numbers = (folded[1:].take(starts) - FIRST_DIGIT <= DIGIT_SPAN).nonzero()[0]
+        digits = (ends - starts).take(self._numbers).astype(np.uint32)
+        numbers = digits * _NUMBER_MIX + salts.take(self._numbers)
         return (
-            (tokens >> shifts) + bases,
+            tokens,
             pairs[self._paired[1:-1]],
-            (stems >> shifts[prose]) + bases[prose],
+            (stems >> shifts) + bases,
             (numbers >> shifts.take(self._numbers)) + bases.take(self._numbers),
         )
 
@@ -96,10 +122,9 @@ class Batch:
         """The keys of the labels' names, and of each name with the next: the order of headers."""
         salts, bases = salts[self._first_label :], row_keys[self._first_label :]
         self._ordered = bases[1:] == bases[:-1]
-        bases = bases + np.uint32(columns.HEADERS.start)
-        shift = 32 - columns.HEADERS.bits
-        order = (_mix(salts[:-1] * _PAIR_MIX + salts[1:]) >> shift) + bases[1:]
-        return (salts >> shift) + bases, order[self._ordered]
+        bases = bases + _HEADERS_START
+        order = ((salts[:-1] * _PAIR_MIX + salts[1:]) >> _HEADERS_SHIFT) + bases[1:]
+        return (salts >> _HEADERS_SHIFT) + bases, order[self._ordered]
 
     def distinct(self) -> tuple[Array, Array]:
         """CSR offsets, and each row's sorted, distinct columns."""
@@ -111,13 +136,14 @@ class Batch:
         return indptr, found, np.diff(is_first.nonzero()[0], append=len(is_first))
 
     def _runs(self) -> tuple[Array, Array, Array]:
-        keys = np.sort(self._keys)
+        keys = self._keys.copy()
+        keys.sort()
         is_first = np.empty(len(keys), bool)
         is_first[:1] = True
         np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
         keys = keys.compress(is_first)
-        indptr = keys.searchsorted(np.arange(self._n_rows + 1, dtype=np.uint32) << COLUMN_BITS)
-        keys &= N_FEATURES - 1
+        indptr = keys.searchsorted(_ROW_KEYS[: self._n_rows + 1])
+        keys &= _COLUMN_MASK
         return indptr, keys, is_first
 
     def spelled(self) -> Iterator[tuple[int, str]]:
@@ -141,27 +167,24 @@ class Batch:
 def _token_spans(folded: Array, labels_start: int) -> tuple[Array, Array]:
     """The position before each token's first character, and that of its last."""
     kinds = folded.astype(np.uint8)
-    kinds &= KIND_BITS
-    kinds[labels_start:] &= 1  # in labels, punctuation is space and any script makes words
+    kinds[:labels_start] &= KIND_BITS
+    kinds[labels_start:] &= IN_LABEL_WORD
     edges = kinds[1:] != kinds[:-1]
     edges |= kinds[1:] == STANDALONE
-    filled = kinds != 0
+    filled = kinds.astype(bool)
     return (edges & filled[1:]).nonzero()[0], (edges & filled[:-1]).nonzero()[0]
 
 
-def _mix(hashes: Array) -> Array:
-    """Spread every bit into the top ones, which choose the column. Works in place."""
-    hashes ^= hashes >> 15
-    hashes *= _MIX
-    return hashes
-
-
-@lru_cache(maxsize=8192)
-def _recipe(name: str) -> bytes:
+def _recipe(name: str) -> str:
     """Three 32-bit numbers for a field: its salt, and the shift and offset into its group."""
     group = _GROUP_OF.get(name, columns.HEADERS)
     salt = crc32(name.encode(errors="replace"))
-    return np.array((salt, 32 - group.bits, group.start), np.uint32).tobytes()
+    return struct.pack("=3I", salt, 32 - group.bits, group.start).decode(
+        "latin-1"
+    )  # str joins faster
+
+
+_RECIPES = Memo(_recipe)
 
 
 @lru_cache(maxsize=12)

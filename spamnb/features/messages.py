@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Message: TypeAlias = "bytes | bytearray | memoryview | str | email.message.Message"
 
 # Enough text to spread NumPy's cost per call thin, and little enough to stay in the CPU's cache.
-_BATCH_CHARS = 128 << 10
+_BATCH_CHARS = 160 << 10
 
 
 def as_raw(message: Message) -> bytes | str:

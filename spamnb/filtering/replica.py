@@ -6,10 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import numpy as np
-
 from spamnb.errors import SpamnbError
-from spamnb.features.columns import N_FEATURES
 from spamnb.filtering.scorer import SCORERS, Scorer
 from spamnb.filtering.update import Update, sum_ledger
 from spamnb.rows import Array
@@ -110,13 +107,8 @@ class Replica:
             return scorer
         try:
             if state.snapshot_version:
-                table = scorer.table
                 wanted = None if scorer.needs_whole_table else columns
-                for labels, found, counts in self.ledger.read_snapshot(wanted):
-                    table.add_at(found + labels * np.intp(N_FEATURES), counts)
-                table.totals[:], table.documents[:] = np.frombuffer(
-                    state.snapshot_sums, "<f8"
-                ).reshape(2, 2)
+                scorer.restore(self.ledger.read_snapshot(wanted), state.snapshot_sums)
             scorer.apply(self.ledger.changes_since(state.snapshot_version))
         except Damaged:
             return sum_ledger(self.ledger, state.model)

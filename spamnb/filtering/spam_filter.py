@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from spamnb.errors import InputError, SpamnbError
@@ -58,12 +58,14 @@ class SpamFilter:
         return self._judge(*_vectorise([as_raw(message)]))[0]
 
     def classify_many(self, messages: Iterable[Message], *, jobs: int = 1) -> list[Verdict]:
-        return list(self.classify_stream(messages, jobs=jobs))
+        return list(chain.from_iterable(self.classify_batches(messages, jobs=jobs)))
 
-    def classify_stream(self, messages: Iterable[Message], *, jobs: int = 1) -> Iterator[Verdict]:
+    def classify_batches(
+        self, messages: Iterable[Message], *, jobs: int = 1
+    ) -> Iterator[list[Verdict]]:
         """Verdicts in input order, reading only a little ahead. `jobs` processes tokenize."""
         for vectors in ordered_map(_vectorise, batches(messages), jobs):
-            yield from self._judge(*vectors)
+            yield self._judge(*vectors)
 
     def _judge(self, indptr: Array, columns: Array) -> list[Verdict]:
         lock, scorer, state = self._replica.scoring(columns if len(indptr) == 2 else None)

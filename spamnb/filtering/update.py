@@ -2,8 +2,6 @@
 
 import os
 
-import numpy as np
-
 from spamnb.filtering.scorer import SCORERS, Scorer
 from spamnb.store.ledger import MAX_CHANGES, Change, Ledger, State
 
@@ -48,13 +46,13 @@ class Update:
         if too_many or ledger.count_changes_since(state.snapshot_version) > MAX_CHANGES:
             # The changes since the old snapshot stay, so that running readers need not reload.
             changes_after = version if too_many else state.snapshot_version
-            table = self.scorer.table
-            ledger.write_snapshot(table.counts, changes_after)
+            columns, counts, sums = self.scorer.snapshot()
+            ledger.write_snapshot(columns, counts, changes_after)
             ledger.drop_idle_features()
             state = state._replace(
                 changes_after=changes_after,
                 snapshot_version=version,
-                snapshot_sums=np.array([table.totals, table.documents], "<f8").tobytes(),
+                snapshot_sums=sums,
             )
         ledger.save_state(state)
         self.state = state

@@ -5,17 +5,18 @@ import re
 
 import webencodings
 
-_LABEL = re.compile(
-    rb"""(?:charset\s{0,9}=\s{0,9}(?:3D)?["']?|=\?(?=[\w-]{2,40}\?))([\w-]+)""", re.I
-)
+from spamnb.memo import Memo
+
+_LABEL = re.compile(rb"""=(?:(?<=(?i:charset)=)(?:3D)?["']?|\?(?=[\w-]{2,40}\?))([\w-]+)""")
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*)\?=")
+_ENCODINGS = Memo(webencodings.lookup)
 _BASE64_RUN = re.compile(rb"[^=]+")
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
 
 
 def decode(data: bytes, label: str = "", message: bytes = b"") -> str:
     """Decode by the label. Unlabelled text is UTF-8, or else in the charset its message names."""
-    encoding = webencodings.lookup(label) if label else None
+    encoding = _ENCODINGS[label]
     if encoding is None:
         try:
             return data.decode("utf-8-sig")

@@ -5,12 +5,10 @@ from itertools import islice
 
 from spamnb import limits
 from spamnb.mail.charsets import decode
-
-Headers = list[tuple[str, str]]
+from spamnb.memo import Memo
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-# A line without a field name is kept, under the name "": it may be text that a client shows.
-_FIELD = re.compile(r"(?:([!-9;-~]++)[ \t]*+:)?+(.*+(?:\n[ \t].*+)*+)\n")
+_FIELD_NAME = re.compile(r"\n([!-9;-~]++[ \t]*+:|(?![ \t]))")
 _ESSENTIAL = re.compile(rb"\n(?i:subject|from|content-t[a-z-]++):.*+(?:\n[ \t].*+)*+")
 
 # Fields that say what happened to a message after it arrived. A filter that learned them would
@@ -31,9 +29,34 @@ _ADDED_LATER = re.compile(f"{_VERDICTS}|{_BOOKKEEPING}", re.I | re.X)
 _SUBJECT_TAG = re.compile(r"\s*+(?:[\[{*]++ ?(?:spam|junk)\b[^\]}*]{0,20}[\]}*]++\s*+)++", re.I)
 
 
-def is_added_later(name: str) -> bool:
-    """Whether this is a filter's verdict or a mailbox's bookkeeping."""
-    return _ADDED_LATER.fullmatch(name[:100]) is not None
+class Headers:
+    """Parallel lists. A name is in lower case and ends in its colon.
+
+    A line without a name is kept under "", since a client may show it. Fields that were added
+    after the message arrived are all named ADDED_LATER.
+    """
+
+    __slots__ = ("is_plain", "names", "values")
+
+    def __init__(self, block: str) -> None:
+        pieces = _FIELD_NAME.split("\n" + block) if block else []
+        self.names = list(map(_NAMES.__getitem__, pieces[1::2]))
+        self.values: list[str] = pieces[2::2]
+        self.is_plain = block.isascii() and ("?" not in block or "=?" not in block)
+
+    def get(self, name: str) -> str:
+        return self.values[self.names.index(name)] if name in self.names else ""
+
+
+ADDED_LATER = "-"
+
+
+def _standard_name(spelled: str) -> str:
+    name = spelled[:-1].rstrip()[:60].lower()
+    return ADDED_LATER if _ADDED_LATER.fullmatch(name) else name and name + ":"
+
+
+_NAMES = Memo(_standard_name)
 
 
 def untagged(subject: str) -> str:
@@ -53,9 +76,9 @@ def content_start(message: bytes) -> int:
 
 
 def split(message: bytes, start: int, end: int) -> tuple[Headers, int]:
-    """The fields of `message[start:end]`, with names as spelled, and where its body starts."""
+    """The fields of `message[start:end]`, and where its body starts."""
     if message.startswith((b"\n", b"\r\n"), start, end):
-        return [], message.index(b"\n", start) + 1
+        return Headers(""), message.index(b"\n", start) + 1
     blank = _BLANK_LINE.search(message, start, end)
     stop, body = blank.span() if blank else (end, end)
     if stop - start <= limits.HEADER_BYTES:
@@ -65,7 +88,7 @@ def split(message: bytes, start: int, end: int) -> tuple[Headers, int]:
     text = block.decode() if block.isascii() else decode(block, message=message)
     if "\r" in text:
         text = text.replace("\r", "")
-    return _FIELD.findall(text + "\n"), body
+    return Headers(text), body
 
 
 def _abridged(message: bytes, start: int, stop: int) -> bytes:

@@ -16,19 +16,17 @@ _BLOCKS = """[tT](?i:[dhr]|able|body|extarea) | [pP](?i:re)? | [bB](?i:r|ody|loc
     | [oO](?i:l|ption) | [cC](?i:enter|aption) | [fF](?i:orm|ooter|igure|igcaption|ieldset)
     | [sS](?i:ection|elect) | [aA](?i:rticle|side|ddress) | [nN](?i:av) | [mM](?i:ain)"""
 _ATTRIBUTES = r"""[^>=]*+ (?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
-# Only a block's tag captures anything: its ">", which stands in for the break between words.
-_MARKUP = re.compile(
-    rf"""<(?:
-        /?+(?:{_BLOCKS}) (?: (?=>) | [\s/]{_ATTRIBUTES} ) (>|\Z)
-      | (?: [sS](?i:cript[\s/>].*?(?:</script|\Z)|tyle[\s/>].*?(?:</style|\Z)) [^>]*+
-          | [tT](?i:itle[\s/>][^<]*+</title) [^>]*+
-          | /?+[a-zA-Z]{_ATTRIBUTES}
-          | !(?=--)(?:[^-]++|-(?!-!?>))*+[^>]*+
-          | [!?/][^>]*+
-        ) >?
-    )""",
-    re.X | re.S,
-)
+# The group matches only in a tag that breaks words.
+_MARKUP = rf"""<(?:
+    /?+(?:{_BLOCKS})(?=[\s/>])() ATTRIBUTES >\s*+
+  | (?: [sS](?i:cript[\s/>].*?(?:</script|\Z)|tyle[\s/>].*?(?:</style|\Z)) [^>]*+
+  | [tT](?i:itle[\s/>][^<]*+</title) [^>]*+
+  | /?+[a-zA-Z] ATTRIBUTES
+  | !(?=--).*?(?:--!?(?=>)|\Z)
+  | [!?/][^>]*+
+  ) >?
+)"""
+_GAPS = {None: "", "": " "}
 _OPENING_TAG = re.compile(rf"<([a-zA-Z][a-zA-Z0-9]{{0,20}}+){_ATTRIBUTES}>", re.X)
 # It starts at the colon, since a literal is many times faster to search for than alternatives.
 _HIDING_PROPERTY = re.compile(
@@ -41,6 +39,7 @@ _HIDING_PROPERTY = re.compile(
     re.X,
 )
 _HIDDEN_ATTRIBUTE = re.compile(r" hidden(?<!: hidden)(?=[>=]| style| class)")
+_QUOTED_BRACKET = re.compile(r"""=\s*+(?:"[^">]*+>|'[^'>]*+>)""")
 _HOST = re.compile(r"://([\w.@:%-]{3,100})")
 _LONG_NUMBER = re.compile(r"&#0*+(\d{1,8})\d*+")
 # Each costs a search to the end of the page.
@@ -67,14 +66,29 @@ def read_html(source: str) -> Page:
 
 
 def _rendered(source: str) -> str:
-    text = "".join(filter(None, _MARKUP.split(source))).replace(">", " ").replace("\0", "")
+    # Ignoring quotes halves the time. It leaves a ">" behind wherever they mattered.
+    text = _without_markup(source, "[^>]*+")
+    if ">" in text and _QUOTED_BRACKET.search(source):
+        text = _without_markup(source, _ATTRIBUTES)
     if "&" in text:
         text = text.replace("&nbsp;", " ")
         try:
             text = unescape(text)
         except ValueError:  # a character number with more digits than int() takes
             text = unescape(_LONG_NUMBER.sub(r"&#\1", text))
-    return " ".join(text.split())
+    # Indentation must not use up the characters that become features.
+    return " ".join(text.split()) if 40 * text.count(" " * 8) > len(text) else text.strip()
+
+
+def _without_markup(source: str, attributes: str) -> str:
+    pieces = _markup_pattern(attributes).split(source)
+    pieces[1::2] = map(_GAPS.__getitem__, pieces[1::2])
+    return "".join(pieces).replace("\0", "")
+
+
+@lru_cache
+def _markup_pattern(attributes: str) -> re.Pattern[str]:
+    return re.compile(_MARKUP.replace("ATTRIBUTES", attributes), re.X | re.S)
 
 
 def _hidden_spans(source: str) -> Iterator[tuple[int, int]]:

@@ -7,6 +7,7 @@ or never closed needs no repair.
 import binascii
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -114,21 +115,25 @@ class _Walk:
         return lines
 
     def _describe(self, headers: Headers, start: int, end: int) -> Part:
-        mime_fields = [field for field in headers if "t-" in field[0] or "T-" in field[0]]
-        description, boundary = _read_fields(mime_fields)
+        description, boundary = _read_fields(
+            headers.get("content-type:"),
+            headers.get("content-disposition:"),
+            headers.get("content-transfer-encoding:"),
+        )
         if boundary is not None:
             self.boundaries.add(boundary)
         return Part(*description, self.message, start, end)
 
 
-def _read_fields(headers: Headers) -> tuple[tuple[str, str, str, str], bytes | None]:
+@lru_cache(maxsize=256)
+def _read_fields(
+    content_type: str, disposition: str, encoding: str
+) -> tuple[tuple[str, str, str, str], bytes | None]:
     """A part's type, charset, encoding and file name, and a multipart's boundary."""
-    fields = {name.lower(): value for name, value in reversed(headers)}
-    content_type = fields.get("content-type", "")
     declared = _TYPE.match(content_type)
     kind = declared[1].lower() if declared else "text/plain"
-    parameters = _parameters(f"{content_type};{fields.get('content-disposition', '')}")
-    encoding = fields.get("content-transfer-encoding", "").strip(' \t\n";').lower()
+    parameters = _parameters(f"{content_type};{disposition}")
+    encoding = encoding.strip(' \t\n";').lower()
     filename = decode_words(parameters.get("filename") or parameters.get("name", ""))
     boundary = parameters.get("boundary") if kind.startswith("multipart/") else None
     description = kind, parameters.get("charset", "").strip("'"), encoding, filename

@@ -77,7 +77,7 @@ class CountTable:
 
     def cells(self, rows: Rows) -> Array:
         """The counts under the rows' entries, shaped (classes, entries)."""
-        return self.counts.take(rows.indices, axis=1)
+        return self.counts.take(rows.indices, axis=1, mode="wrap")
 
     def slopes(self, cells: Array) -> Array:
         """What a value of 1 adds to the log-likelihood at each of `cells`, which it overwrites."""

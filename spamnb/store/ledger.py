@@ -174,16 +174,16 @@ class Ledger:
             numbers = set((columns >> packing.BLOCK_BITS).tolist())
             wanted = [(f"IN ({','.join(map(str, numbers))})", len(numbers))]
         for condition, expected in wanted:
-            blocks = self._database.execute(f"{sql} {condition}")
+            blocks = self._database.execute(f"{sql} {condition} ORDER BY block")
             if len(blocks) != expected:
                 raise packing.Damaged("the snapshot is incomplete")
             yield packing.unpack_blocks(blocks)
 
-    def write_snapshot(self, counts: Array, changes_after: int) -> None:
+    def write_snapshot(self, columns: Array, counts: Array, changes_after: int) -> None:
         self._database.execute("DELETE FROM changes WHERE version <= ?", (changes_after,))
         self._database.execute("DELETE FROM snapshot")
         self._database.execute_many(
-            "INSERT INTO snapshot VALUES (?,?,?)", packing.pack_blocks(counts)
+            "INSERT INTO snapshot VALUES (?,?,?)", packing.pack_blocks(columns, counts)
         )
 
     def drop_idle_features(self) -> None:

@@ -10,11 +10,11 @@ from spamnb.rows import Array, offsets
 
 _COLUMN_BITS = 22
 # A message's sorted columns are stored as their low 16 bits, after a count for each high part.
-_HIGHS = np.arange(0, 1 << _COLUMN_BITS, 1 << 16)
+_HIGHS = np.arange(0, 1 << _COLUMN_BITS, 1 << 16, dtype=np.uint32)
 _HEAD = 2 * len(_HIGHS)
 
 # A snapshot is cut into blocks of columns, so that one message can be scored from a few of them.
-BLOCK_BITS = 9
+BLOCK_BITS = 10
 N_BLOCKS = 1 << _COLUMN_BITS - BLOCK_BITS
 _CELL = np.dtype([("place", "<u2"), ("count", "<f8")])  # place = 2 * column in block + class
 
@@ -25,8 +25,10 @@ class Damaged(Exception):
 
 def pack_columns(indptr: Array, columns: Array) -> list[bytes]:
     n_rows = len(indptr) - 1
-    keys = (columns >> 16) + (np.arange(n_rows) * len(_HIGHS)).repeat(np.diff(indptr))
-    heads = np.bincount(keys, minlength=n_rows * len(_HIGHS)).astype("<u2").tobytes()
+    bases = np.arange(n_rows, dtype=np.uint32) << _COLUMN_BITS
+    keys = columns + bases.repeat(np.diff(indptr))
+    edges = keys.searchsorted((bases[:, None] + _HIGHS).ravel())
+    heads = np.diff(edges, append=len(keys)).astype("<u2").tobytes()
     lows = columns.astype("<u2").tobytes()
     return [
         heads[row * _HEAD : (row + 1) * _HEAD] + lows[2 * start : 2 * end]
@@ -48,13 +50,14 @@ def unpack_columns(blobs: Sequence[bytes]) -> tuple[Array, Array]:
     return offsets(sizes), columns
 
 
-def pack_blocks(counts: Array) -> Iterator[tuple[int, int, bytes]]:
+def pack_blocks(columns: Array, counts: Array) -> Iterator[tuple[int, int, bytes]]:
     """Each block's number, checksum and non-zero cells, from counts shaped (2, columns)."""
-    found = [(own != 0).nonzero()[0] for own in counts]
-    places = np.sort(np.concatenate((2 * found[0], 2 * found[1] + 1)))
+    by_column = counts.T.ravel()
+    found = (by_column != 0).nonzero()[0]
+    places = 2 * columns.take(found >> 1) + (found & 1)
     cells = np.empty(len(places), _CELL)
     cells["place"] = places & (2 << BLOCK_BITS) - 1
-    cells["count"] = counts[places & 1, places >> 1]
+    cells["count"] = by_column.take(found)
     edges = places.searchsorted(np.arange(N_BLOCKS + 1) << BLOCK_BITS + 1) * _CELL.itemsize
     packed = cells.tobytes()
     for number, (start, end) in enumerate(pairwise(edges.tolist())):

@@ -1,0 +1,54 @@
+"""Give the hashed columns that a model has seen consecutive places in its count table.
+
+Few columns are ever used. Packing them makes the table quick to load and keeps it in cache.
+"""
+
+import mmap
+
+import numpy as np
+
+from spamnb.features.columns import N_FEATURES
+from spamnb.rows import Array
+
+# Every unseen column shares place 0, whose counts stay zero.
+N_PLACES = N_FEATURES + 1
+
+
+class Vocabulary:
+    def __init__(self) -> None:
+        # NumPy would ask for huge pages, and clearing those slows a process that needs only a few.
+        self._places = np.frombuffer(mmap.mmap(-1, 4 * N_FEATURES, mmap.MAP_PRIVATE), np.int32)
+        self._size = 1
+
+    def __len__(self) -> int:
+        return self._size
+
+    def find(self, columns: Array) -> Array:
+        return self._places.take(columns, mode="wrap")
+
+    def admit(self, columns: Array) -> Array:
+        """Like `find`, but first give places to the columns that have none."""
+        places = self.find(columns)
+        if places.all():
+            return places
+        new = columns.compress(places == 0)
+        # Where a column is named twice, only one of its numbers stays.
+        numbers = np.arange(len(new), dtype=np.int32)
+        self._places[new] = numbers
+        new = new.compress(self.find(new) == numbers)
+        self._places[new] = numbers[: len(new)] + self._size
+        self._size += len(new)
+        return self.find(columns)
+
+    def append(self, columns: Array) -> Array:
+        """Like `admit`, and quicker, for columns that are sorted and have no place yet."""
+        is_new = np.ones(len(columns), bool)
+        np.not_equal(columns[1:], columns[:-1], out=is_new[1:])
+        places = is_new.cumsum() + (self._size - 1)
+        self._places[columns] = places
+        self._size += int(np.count_nonzero(is_new))
+        return places
+
+    def columns(self) -> Array:
+        """All that have a place, in order."""
+        return (self._places != 0).nonzero()[0]
