@@ -9,9 +9,19 @@ from spamnb.memo import Memo
 
 _LABEL = re.compile(rb"""=(?:(?<=(?i:charset)=)(?:3D)?["']?|\?(?=[\w-]{2,40}\?))([\w-]+)""")
 _ENCODED_WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bBqQ])\?([^?]*)\?=")
-_ENCODINGS = Memo(webencodings.lookup)
 _BASE64_RUN = re.compile(rb"[^=]+")
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+
+
+def _lookup(label: str) -> webencodings.Encoding | None:
+    encoding = webencodings.lookup(label)
+    if encoding is None or encoding.name == "replacement":  # that one would blank the text
+        return None
+    # The web reads GBK with the decoder of its superset.
+    return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
+
+
+_ENCODINGS = Memo(_lookup)
 
 
 def decode(data: bytes, label: str = "", message: bytes = b"") -> str:
@@ -21,10 +31,25 @@ def decode(data: bytes, label: str = "", message: bytes = b"") -> str:
         try:
             return data.decode("utf-8-sig")
         except UnicodeDecodeError:
-            named = _LABEL.search(message, 0, 1 << 15)
-            encoding = (named and webencodings.lookup(named[1].decode())) or "windows-1252"
+            encoding = _ENCODINGS[named_charset(message)]
     text: str = webencodings.decode(data, encoding)[0]
     return text
+
+
+def decode_unlabelled(data: bytes, fallback: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return decode(data, fallback)
+
+
+def named_charset(message: bytes) -> str:
+    """The first charset that a message names and that could explain bytes that are not UTF-8."""
+    for named in _LABEL.finditer(message, 0, 1 << 15):
+        encoding = _ENCODINGS[label := named[1].decode()]
+        if encoding and not encoding.name.startswith("utf-16") and label.lower() != "us-ascii":
+            return label
+    return "windows-1252"
 
 
 def from_base64(data: bytes) -> bytes:

@@ -4,12 +4,13 @@ import re
 from itertools import islice
 
 from spamnb import limits
-from spamnb.mail.charsets import decode
+from spamnb.mail.charsets import decode_unlabelled, named_charset
 from spamnb.memo import Memo
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_NAME = re.compile(r"\n([!-9;-~]++[ \t]*+:|(?![ \t]))")
 _ESSENTIAL = re.compile(rb"\n(?i:subject|from|content-t[a-z-]++):.*+(?:\n[ \t].*+)*+")
+_MAX_ESSENTIAL = 20
 
 # Fields that say what happened to a message after it arrived. A filter that learned them would
 # learn its own verdicts, or the folder that a message was in.
@@ -40,6 +41,8 @@ class Headers:
 
     def __init__(self, block: str) -> None:
         pieces = _FIELD_NAME.split("\n" + block) if block else []
+        if block and pieces[0]:  # an indented first line, which has no field to continue
+            pieces[:1] = "", "", pieces[0]
         self.names = list(map(_NAMES.__getitem__, pieces[1::2]))
         self.values: list[str] = pieces[2::2]
         self.is_plain = block.isascii() and ("?" not in block or "=?" not in block)
@@ -81,19 +84,41 @@ def split(message: bytes, start: int, end: int) -> tuple[Headers, int]:
         return Headers(""), message.index(b"\n", start) + 1
     blank = _BLANK_LINE.search(message, start, end)
     stop, body = blank.span() if blank else (end, end)
-    if stop - start <= limits.HEADER_BYTES:
-        block = message[start:stop]
-    else:
-        block = _abridged(message, start, stop)
-    text = block.decode() if block.isascii() else decode(block, message=message)
+    block = message[start:stop]
+    if stop - start > limits.HEADER_BYTES:
+        block = _abridged(block)
+    text = block.decode() if block.isascii() else _decoded(block, message)
     if "\r" in text:
         text = text.replace("\r", "")
     return Headers(text), body
 
 
-def _abridged(message: bytes, start: int, stop: int) -> bytes:
+def _decoded(block: bytes, message: bytes) -> str:
+    try:
+        return block.decode()
+    except UnicodeDecodeError:
+        # Line by line, so that a field added in another charset does not garble the subject.
+        label = named_charset(message)
+        return "\n".join(decode_unlabelled(line, label) for line in block.split(b"\n"))
+
+
+def _abridged(block: bytes) -> bytes:
+    """Both ends and the essential fields between. No value is parted from its name."""
+    block = b"\n" + block
     half = limits.HEADER_BYTES // 2
-    middle = message.rfind(b"\n", start, start + half) + 1 or start
-    essential = islice(_ESSENTIAL.finditer(message, max(middle - 1, start), stop - half), 20)
-    fields = b"".join(field[0][:half] for field in essential)
-    return message[start : start + half] + fields + b"\n" + message[stop - half : stop]
+    head, head_end = _field_around(block, half)
+    tail_start, tail = _field_around(block, len(block) - half)
+    fields = [block[head:head_end]]
+    if tail_start > head:
+        essential = islice(_ESSENTIAL.finditer(block, head_end, tail_start), _MAX_ESSENTIAL)
+        fields += *(field[0] for field in essential), block[tail_start:tail]
+    cut = half // 8
+    fields = [f if len(f) <= 2 * cut else f[:cut] + b" " + f[-cut:] for f in fields]
+    return b"".join([block[:head], *fields, block[tail:]])[1:]
+
+
+def _field_around(block: bytes, position: int) -> tuple[int, int]:
+    """The span of the field that covers a position, from the line break in front of it."""
+    before = re.compile(rb"(?s).*\n(?=[^ \t])").match(block, 0, position + 2)
+    after = re.compile(rb"\n[^ \t]").search(block, position + 1)
+    return before.end() - 1 if before else 0, after.start() if after else len(block)

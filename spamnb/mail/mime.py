@@ -86,6 +86,7 @@ class _Walk:
 
     def follow_boundaries(self, start: int) -> None:
         """Cut the last part at each boundary line, and enter the part that follows."""
+        container = self.parts[-1]
         for line, following in _with_next(self._dash_lines(start)):
             name = line[1].rstrip()
             opens = name in self.boundaries
@@ -101,8 +102,10 @@ class _Walk:
                 self.enter(headers, body, end)
             else:
                 self.parts.append(Part("multipart/end", "", "", "", self.message, start, end))
-        if self.parts[-1].type == "multipart/end" and len(self.parts) > 1:
+        if self.parts[-1].type == "multipart/end":
             self.parts.pop()
+            if not self.parts:  # any text is outside the parts, and some clients then show it
+                self.parts.append(container)
 
     def _dash_lines(self, start: int) -> list[re.Match[bytes]]:
         found = _DASHES.finditer(self.message, max(start - 1, 0))
