@@ -46,6 +46,9 @@ for _command in (*judging.COMMANDS, *learning.COMMANDS):
 
 
 def run(arguments: list[str]) -> int:
+    if sys.stdout is None:
+        complain("cannot write: stdout is closed")
+        return os.EX_IOERR
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -64,5 +67,5 @@ def run(arguments: list[str]) -> int:
         complain(cause(error))
         return error.status if isinstance(error, SpamnbError) else os.EX_SOFTWARE
     finally:
-        with suppress(OSError, AttributeError):  # lines printed before an error still count
+        with suppress(OSError):  # lines printed before an error still count
             sys.stdout.flush()

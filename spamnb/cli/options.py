@@ -15,6 +15,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value == "":  # an unset shell variable must not select the default model
+        raise click.BadParameter("It is empty.")
     # `meta` is shared with the group, so the option works before or after the command's name.
     if value is not None:
         ctx.meta[f"spamnb.{parameter.name}"] = value

@@ -29,15 +29,19 @@ def is_filter_call(arguments: list[str]) -> bool:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if word == "filter" and before not in _CHOICES:
             return True
-        if not word.startswith("-") and not before.startswith("-"):
+        may_be_value = before.startswith("-") and "=" not in before
+        if not word.startswith("-") and not may_be_value:
             return False
     # `--db $UNSET filter` has lost its path, and the message must still go through.
-    return arguments[-2:] == ["--db", "filter"]
+    return "filter" in arguments
 
 
 def run(arguments: list[str]) -> int:
     """Filter stdin, and return the exit status."""
     try:
+        # A non-blocking pipe that is empty for a moment would look like the message's end.
+        os.set_blocking(0, True)
+        os.set_blocking(1, True)
         with open(0, "rb", closefd=False) as source, open(1, "wb", closefd=False) as sink:
             # Past the limit, the start is judged and the rest is only copied.
             message = _read(source, limits.MESSAGE_BYTES)
@@ -75,7 +79,12 @@ def _filtered(message: bytes, arguments: list[str]) -> tuple[bytes, int]:
         value = f"unsure; error={_error_word(error)}"
         if options.get("--on-error") == "defer":
             status = os.EX_TEMPFAIL
-    return stamp(message, [(_HEADER, value)]), status
+    try:
+        return stamp(message, [(_HEADER, value)]), status
+    except Exception as error:
+        # Unmarked mail could carry a forged verdict, so the caller is told to try again.
+        complain(f"cannot add the header: {cause(error)}")
+        return message, os.EX_TEMPFAIL
 
 
 def _error_word(error: Exception) -> str:
@@ -97,7 +106,7 @@ def _options(arguments: list[str]) -> dict[str, str]:
             raise _UsageError(f"filter reads stdin and does not take {word!r}")
         options[name] = value = value if equals else next(words, "")
         choices = _CHOICES[name]
-        if not value or (choices and value not in choices):
+        if not value or value.startswith("--") or (choices and value not in choices):
             raise _UsageError(f"{name} needs {' or '.join(choices or ['a value'])}")
     if "filter" not in options:
         raise _UsageError("--db needs a value")

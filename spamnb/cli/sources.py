@@ -15,6 +15,8 @@ def read_all(paths: Sequence[str]) -> Iterator[Item]:
     """The messages at the paths, or on stdin. Those listed in an index come with labels."""
     if not paths and sys.stdin and sys.stdin.isatty():
         raise click.UsageError("Name a message, mailbox or folder, or pipe mail in.")
+    if sys.stdin is None and (not paths or "-" in paths):
+        raise MissingInputError("stdin is closed")
     for path in paths:  # before any work is done
         if path != "-" and not os.path.lexists(path):
             raise MissingInputError(f"{path}: no such file or folder")

@@ -48,7 +48,8 @@ def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], n: int) -> I
         for worker in workers:
             worker.close_pipes()
         for worker in workers:
-            os.waitpid(worker.pid, 0)
+            with suppress(ChildProcessError):  # a caller that ignores SIGCHLD has none to reap
+                os.waitpid(worker.pid, 0)
 
 
 class _Worker:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from spamnb.errors import SpamnbError
+from spamnb.errors import ModelError, SpamnbError
 from spamnb.filtering.scorer import SCORERS, Scorer
 from spamnb.filtering.update import Update, sum_ledger
 from spamnb.rows import Array
@@ -102,6 +102,8 @@ class Replica:
         return scorer
 
     def _load(self, state: State, columns: Array | None = None) -> Scorer:
+        if state.model not in SCORERS:
+            raise ModelError(f"{self.ledger.name} needs the {state.model!r} model; upgrade spamnb")
         scorer = SCORERS[state.model]()
         if not state.version:
             return scorer
@@ -110,6 +112,6 @@ class Replica:
                 wanted = None if scorer.needs_whole_table else columns
                 scorer.restore(self.ledger.read_snapshot(wanted), state.snapshot_sums)
             scorer.apply(self.ledger.changes_since(state.snapshot_version))
-        except Damaged:
+        except (Damaged, ValueError):  # the latter from sums of the wrong length
             return sum_ledger(self.ledger, state.model)
         return scorer

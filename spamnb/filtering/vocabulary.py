@@ -44,11 +44,12 @@ class Vocabulary:
         """Like `admit`, and quicker, for columns that are sorted and have no place yet."""
         is_new = np.ones(len(columns), bool)
         np.not_equal(columns[1:], columns[:-1], out=is_new[1:])
-        places = is_new.cumsum() + (self._size - 1)
+        places: Array = is_new.cumsum() + (self._size - 1)
         self._places[columns] = places
         self._size += int(np.count_nonzero(is_new))
         return places
 
     def columns(self) -> Array:
         """All that have a place, in order."""
-        return (self._places != 0).nonzero()[0]
+        columns: Array = (self._places != 0).nonzero()[0]
+        return columns

@@ -172,7 +172,7 @@ class Ledger:
             wanted = [(f"BETWEEN {start} AND {start + step - 1}", step) for start in starts]
         else:
             numbers = set((columns >> packing.BLOCK_BITS).tolist())
-            wanted = [(f"IN ({','.join(map(str, numbers))})", len(numbers))]
+            wanted = [(f"IN ({','.join(map(str, numbers))})", len(numbers))] if numbers else []
         for condition, expected in wanted:
             blocks = self._database.execute(f"{sql} {condition} ORDER BY block")
             if len(blocks) != expected:
