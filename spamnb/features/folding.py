@@ -24,6 +24,9 @@ _LOOKALIKES = dict(
 )
 
 _ASCII = bytes(range(128))
+# Invisible characters, stray accents, and the controls beyond ASCII except its line break.
+_DROPPED = r"\p{DI}\p{Cf}\u0300-\u036f\x80-\x84\x86-\x9f"
+_REWRITTEN = rf"[\P{{NFKC_QC=Y}}{_DROPPED}]"
 
 # Filled as characters turn up, since classifying all of Unicode takes seconds. 0 is "not yet".
 _FOLDED = np.zeros(0x110000, np.uint32)
@@ -40,14 +43,14 @@ def normalise(text: str) -> str:
     """Apply NFKC, and drop invisible characters and stray accents."""
     # CPython's NFKC takes ten times as long on Chinese, where only the punctuation needs it.
     beyond_ascii = text.encode(errors="replace").translate(None, _ASCII).decode()
-    for char in set(_pattern(r"[\P{NFKC_QC=Y}\p{DI}\p{Cf}\u0300-\u036f]").findall(beyond_ascii)):
+    for char in set(_pattern(_REWRITTEN).findall(beyond_ascii)):
         text = text.replace(char, _rewrite(char))
     return unicodedata.normalize("NFC", text)
 
 
 @lru_cache(maxsize=4096)
 def _rewrite(char: str) -> str:
-    return _pattern(r"[\p{DI}\p{Cf}\u0300-\u036f]").sub("", unicodedata.normalize("NFKC", char))
+    return _pattern(f"[{_DROPPED}]").sub("", unicodedata.normalize("NFKC", char))
 
 
 def fold(text: str) -> Array:

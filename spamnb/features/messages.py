@@ -30,12 +30,25 @@ def as_raw(message: Message) -> bytes | str:
     if not isinstance(message, email.message.Message):
         kind = type(message).__name__
         raise TypeError(f"a message is bytes, str or email.message.Message, not {kind}")
+    return _serialised(message)
+
+
+def _serialised(message: email.message.Message) -> bytes:
+    from email.errors import CloseBoundaryNotFoundDefect
+
     # Parsed headers are written back as they came: refolding could re-encode them.
     policy = message.policy.clone(max_line_length=None)
     try:
-        return message.as_bytes(policy=policy)
+        raw = message.as_bytes(policy=policy)
     except UnicodeEncodeError:  # it was parsed from a str
-        return message.as_string(policy=policy).encode(errors="surrogateescape")
+        raw = message.as_string(policy=policy).encode(errors="surrogateescape")
+    # The generator closes a boundary that the sender left open, which would change the identity.
+    for part in message.walk():
+        if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in part.defects):
+            closing = f"\n--{part.get_boundary()}--".encode(errors="replace")
+            before, _, after = raw.rpartition(closing)
+            raw = before + after
+    return raw
 
 
 def fields_of(raw: bytes | str, limit: int = limits.TEXT_CHARS) -> Fields:

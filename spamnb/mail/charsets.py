@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from itertools import islice
 
 import webencodings
 
@@ -45,7 +46,7 @@ def decode_unlabelled(data: bytes, fallback: str) -> str:
 
 def named_charset(message: bytes) -> str:
     """The first charset that a message names and that could explain bytes that are not UTF-8."""
-    for named in _LABEL.finditer(message, 0, 1 << 15):
+    for named in islice(_LABEL.finditer(message, 0, 1 << 15), 8):
         encoding = _ENCODINGS[label := named[1].decode()]
         if encoding and not encoding.name.startswith("utf-16") and label.lower() != "us-ascii":
             return label

@@ -1,7 +1,6 @@
 """Split a message or a MIME part into header fields and a body."""
 
 import re
-from itertools import islice
 
 from spamnb import limits
 from spamnb.mail.charsets import decode_unlabelled, named_charset
@@ -9,8 +8,8 @@ from spamnb.memo import Memo
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_NAME = re.compile(r"\n([!-9;-~]++[ \t]*+:|(?![ \t]))")
-_ESSENTIAL = re.compile(rb"\n(?i:subject|from|content-t[a-z-]++):.*+(?:\n[ \t].*+)*+")
-_MAX_ESSENTIAL = 20
+_ESSENTIAL = (b"subject", b"from", b"content-type", b"content-transfer-encoding")
+_LINES_DECODED_ALONE = 200
 
 # Fields that say what happened to a message after it arrived. A filter that learned them would
 # learn its own verdicts, or the folder that a message was in.
@@ -99,7 +98,8 @@ def _decoded(block: bytes, message: bytes) -> str:
     except UnicodeDecodeError:
         # Line by line, so that a field added in another charset does not garble the subject.
         label = named_charset(message)
-        return "\n".join(decode_unlabelled(line, label) for line in block.split(b"\n"))
+        lines = block.split(b"\n", _LINES_DECODED_ALONE)
+        return "\n".join(decode_unlabelled(line, label) for line in lines)
 
 
 def _abridged(block: bytes) -> bytes:
@@ -110,8 +110,11 @@ def _abridged(block: bytes) -> bytes:
     tail_start, tail = _field_around(block, len(block) - half)
     fields = [block[head:head_end]]
     if tail_start > head:
-        essential = islice(_ESSENTIAL.finditer(block, head_end, tail_start), _MAX_ESSENTIAL)
-        fields += *(field[0] for field in essential), block[tail_start:tail]
+        for name in _ESSENTIAL:
+            pattern = re.compile(rb"\n(?i:%s):.*+(?:\n[ \t].*+)*+" % name)
+            if field := pattern.search(block, head_end, tail_start):
+                fields.append(field[0])
+        fields.append(block[tail_start:tail])
     cut = half // 8
     fields = [f if len(f) <= 2 * cut else f[:cut] + b" " + f[-cut:] for f in fields]
     return b"".join([block[:head], *fields, block[tail:]])[1:]

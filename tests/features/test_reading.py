@@ -54,6 +54,8 @@ SHOWN = {
     "padding in a comment": HTML + b"cheap <!--" + PADDING * 10 + b"--> pills",
     "padding in headers": FIELDS + BASE64[:-1] + FIELDS + b"\n" + encodebytes(PILLS),
     "padding in the subject": b"Subject: " + PADDING + b"cheap pills\n\nhello",
+    "padding in senders": FIELDS + b"From: a\n" * 99 + b"Subject: cheap pills\n" + FIELDS,
+    "control character": "\nche\x81ap pills".encode(),
     "padding in one line": PADDING + PILLS,
     "padding in parts": MIXED + b"--b\n\nlorem\n" * 1000 + b"--b\n\ncheap pills\n--b--\n",
 }

@@ -46,3 +46,8 @@ def test_same_message_id_but_different_mail(old):
 
 def test_indented_text_without_headers_differs():
     assert identity(b" one") != identity(b" two")
+
+
+def test_parsing_keeps_identity_when_a_boundary_never_closes(newline):
+    raw = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\ntext\n".replace(b"\n", newline)
+    assert identity(as_raw(email.message_from_bytes(raw))) == identity(raw)
