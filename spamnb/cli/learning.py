@@ -41,9 +41,9 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs
         raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
     items = read_all(paths) if label or paths else iter(())
     with open_filter() as spam_filter:
+        tally = spam_filter.learn_many(_labelled(_with_progress(items), label), jobs=jobs)
         if model:
             spam_filter.configure(model=model)
-        tally = spam_filter.learn_many(_labelled(_with_progress(items), label), jobs=jobs)
         stats = spam_filter.stats()
     if label and not paths and not any(tally):
         raise InputError("stdin holds no message")

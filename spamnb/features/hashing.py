@@ -62,7 +62,7 @@ class Batch:
         # All the prose comes first, so that each kind of field is one slice of every array.
         prose_names, prose, label_names, labels = zip(*map(_LISTS, messages), strict=True)
         lists = prose + labels
-        self._names = reduce(list.__iadd__, prose_names + label_names, [])
+        self._names: list[str] = reduce(list.__iadd__, prose_names + label_names, [])
         texts: list[str] = reduce(list.__iadd__, lists, [])
         self._first_label = sum(map(len, prose))
         self._text = " ".join(["", *texts, ""])

@@ -110,6 +110,9 @@ class SpamFilter:
         require_several(messages)
         forgotten = 0
         for digests in _chunks(identity(as_raw(message)) for message in messages):
+            with self._replica.reading() as state:
+                if not state.version:
+                    continue  # writing would create the model
             with self._replica.writing() as update:
                 forgotten += Trainer(update).forget(digests)
         return forgotten

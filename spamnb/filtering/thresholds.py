@@ -6,11 +6,14 @@ import numpy as np
 
 from spamnb.filtering.update import Update
 from spamnb.rows import Array
-from spamnb.store.ledger import HAM, SPAM, State
+from spamnb.store.ledger import HAM, State
 
 # With fewer messages of either class, every verdict is `unsure`.
 MIN_MESSAGES = 10
-_SAMPLE = {HAM: 1000, SPAM: 250}
+_SAMPLE = 1000
+RECENT = 24
+# The share of ham above a score falls by a factor of e over this distance.
+_TAIL_SCALE = 0.85
 _PAGE = 50
 
 
@@ -23,20 +26,51 @@ def tune(update: Update) -> None:
     state = update.state
     ham_below, spam_above = -math.inf, math.inf
     if min(state.ham, state.spam) >= MIN_MESSAGES:
-        ham, spam = _unseen_scores(update, HAM), _unseen_scores(update, SPAM)
-        if min(len(ham), len(spam)) >= MIN_MESSAGES:
-            ham_below, spam_above = cutoffs(ham, spam, state.false_positive_rate)
+        ham_scores = _unseen_ham_scores(update)
+        if len(ham_scores) >= MIN_MESSAGES:
+            ham_below = -2 * _doubt(state.spam)
+            cutoff = min(_cutoff_from_sample(ham_scores), _cutoff_from_mistakes(state, ham_below))
+            spam_above = max(
+                0.0, cutoff + _TAIL_SCALE * math.log(0.001 / state.false_positive_rate)
+            )
     update.state = state._replace(
         ham_below=ham_below, spam_above=spam_above, learned_since_tuning=0
     )
 
 
-def cutoffs(ham: Array, spam: Array, false_positive_rate: float) -> tuple[float, float]:
-    tail = max(5, len(ham) // 10)
-    start = ham[-tail - 1]
-    scale = ham[-tail:].mean() - start
-    spam_above = max(0.0, float(start + scale * math.log(tail / len(ham) / false_positive_rate)))
-    return 0.0, spam_above
+def _cutoff_from_sample(ham_scores: Array) -> float:
+    """The score above which mail is spam, from the sorted scores of unseen ham.
+
+    The worst twentieth of the ham shows where its tail lies. The constants are fitted to online
+    runs and to thin and lopsided training on five corpora, at a tolerance of 1 in 1,000.
+    """
+    doubt = _doubt(len(ham_scores))
+    tail = float(ham_scores[-max(1, len(ham_scores) // 20) :].mean())
+    # New mail drifts towards even odds, so there is a floor however low the known ham scores.
+    return max(tail + 0.6 + 4 * doubt, 0.3 + 2 * doubt)
+
+
+def _cutoff_from_mistakes(state: State, ham_below: float) -> float:
+    """The same for a user who teaches only what the filter got wrong or was unsure of.
+
+    Their ham is no sample of their mail: it is the tail itself. The sign is a run of ham that
+    begins abruptly at the ham cut-off and thins out above it.
+    """
+    recent = np.sort(np.frombuffer(state.recent_ham, "<f4"))
+    if len(recent) < RECENT or recent[2] < ham_below - 0.5 or recent[RECENT // 2] > 1:
+        return math.inf
+    return max(float(recent[RECENT // 2 :].mean()), 0.5) + 0.75
+
+
+def note_ham(state: State, scores: Array) -> State:
+    """Remember what ham scored before it was learned."""
+    recent = state.recent_ham + scores.astype("<f4").tobytes()
+    return state._replace(recent_ham=recent[-4 * RECENT :])
+
+
+def _doubt(messages: int) -> float:
+    """1 with the fewest messages that give a verdict, falling as a standard error does."""
+    return math.sqrt(MIN_MESSAGES / messages)
 
 
 def describe(state: State) -> dict[str, object]:
@@ -54,8 +88,8 @@ def describe(state: State) -> dict[str, object]:
     }
 
 
-def _unseen_scores(update: Update, label: int) -> Array:
-    """Sorted scores of recent messages, each as if the model had never learned it."""
-    entries = update.ledger.newest(label, _SAMPLE[label])
+def _unseen_ham_scores(update: Update) -> Array:
+    """Sorted scores of recent ham, each as if the model had never learned it."""
+    entries = update.ledger.newest(HAM, _SAMPLE)
     pages = (entries[start : start + _PAGE] for start in range(0, len(entries), _PAGE))
-    return np.sort(np.concatenate([[], *(update.scorer.left_out_scores(p, label) for p in pages)]))
+    return np.sort(np.concatenate([[], *(update.scorer.left_out_scores(p, HAM) for p in pages)]))

@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,14 +12,20 @@ import numpy as np
 from spamnb.filtering import thresholds
 from spamnb.filtering.update import Update
 from spamnb.rows import Array, Rows
-from spamnb.store.ledger import HAM, LABELS, SPAM, Change, Entry
+from spamnb.store.ledger import HAM, KEPT_PER_CLASS, LABELS, SPAM, Change, Entry
 
 # A message is counted RATE * P(wrong label) times, and not at all below MIN_SURPRISE.
 RATE = 80
 MIN_SURPRISE = 0.03
 _SURE_MARGIN = math.log(1 / MIN_SURPRISE - 1)
-# Messages that are scored together. Only those that surprise are then taken one by one.
+# New messages are looked up and stored this many at a time.
 _STEP = 64
+# Messages that are scored together. Only those that surprise are then taken one by one.
+_GLANCE = 16
+# A model with fewer of either class than this has settled little, and is cheap to review often.
+_YOUNG = 1000
+# How far past the cut-off a correction must land.
+_CORRECTION_MARGIN = 1.0
 
 
 class Lesson(NamedTuple):
@@ -48,11 +55,12 @@ class Trainer:
         for start in range(0, len(lessons), _STEP):
             fresh = self._admit(lessons[start : start + _STEP], outcomes)
             if fresh:
+                self._note_ham(fresh)
                 rehearsed = self._rehearsal(fresh)
                 self._ledger.insert(fresh)
-                self._weigh(_interleave(rehearsed, fresh))
+                self._weigh(_interleave(*rehearsed, fresh))
                 taught.update((entry.digest, entry) for entry in fresh)
-        self._retune(len(taught))
+        self._retune(len(taught), review=True)
         if len(taught) <= _STEP:
             self._insist(list(taught.values()))
         return Tally(**outcomes)
@@ -63,7 +71,7 @@ class Trainer:
             for entry in self._ledger.find(digests[start : start + _STEP]).values():
                 self._remove(entry)
                 forgotten += 1
-        self._retune(forgotten)
+        self._retune(forgotten, review=False)
         return forgotten
 
     def _admit(self, lessons: Sequence[Lesson], outcomes: Counter[str]) -> list[Entry]:
@@ -96,7 +104,14 @@ class Trainer:
         state, name = self._update.state, LABELS[label]
         self._update.state = state._replace(**{name: getattr(state, name) + messages})
 
-    def _rehearsal(self, fresh: list[Entry]) -> list[Entry]:
+    def _note_ham(self, fresh: list[Entry]) -> None:
+        update = self._update
+        ham = [entry for entry in fresh if entry.label == HAM]
+        if ham and math.isfinite(update.state.spam_above):
+            scores = update.scorer.scores(update.scorer.stored_rows(ham[-thresholds.RECENT :]))
+            update.state = thresholds.note_ham(update.state, scores)
+
+    def _rehearsal(self, fresh: list[Entry]) -> list[list[Entry]]:
         """Old messages to check again, or "all ham, then all spam" would end with all spam."""
         state = self._update.state
         if not (state.ham and state.spam):
@@ -105,18 +120,20 @@ class Trainer:
         spam = sum(entry.label for entry in fresh)
         ham = len(fresh) - spam
         return [
-            *self._ledger.sample(HAM, seed, spam + math.ceil(ham * OWN)),
-            *self._ledger.sample(SPAM, seed, ham + math.ceil(spam * OWN)),
+            self._ledger.sample(HAM, seed, spam + (ham + 1) // 2),
+            self._ledger.sample(SPAM, seed, ham + (spam + 1) // 2),
         ]
 
     def _weigh(self, entries: list[Entry]) -> None:
         """Count each message by how much it surprises the model."""
-        rows = self._update.scorer.stored_rows(entries)
-        for i in (self._margins(rows, entries) < _SURE_MARGIN).nonzero()[0].tolist():
-            row, entry = rows.row(i), entries[i]
-            margin = self._margins(row, [entry]).item()
-            if margin < _SURE_MARGIN:
-                self._add(row, entry, round(RATE / (1 + math.exp(margin))))
+        for start in range(0, len(entries), _GLANCE):
+            some = entries[start : start + _GLANCE]
+            rows = self._update.scorer.stored_rows(some)
+            for i in (self._margins(rows, some) < _SURE_MARGIN).nonzero()[0].tolist():
+                row, entry = rows.row(i), some[i]
+                margin = self._margins(row, [entry]).item()
+                if margin < _SURE_MARGIN:
+                    self._add(row, entry, round(RATE / (1 + math.exp(margin))))
 
     def _insist(self, entries: list[Entry]) -> None:
         """Make corrections take: add weight until each message is well on its own side."""
@@ -127,10 +144,13 @@ class Trainer:
         goals = -state.ham_below, state.spam_above
         for i, entry in enumerate(entries):
             row, goal = rows.row(i), goals[entry.label]
-            shortfall = goal - self._margins(row, [entry]).item()
+            margin = self._margins(row, [entry]).item()
+            if margin > _SURE_MARGIN:
+                continue  # only a lack of ham keeps it unsure, and more spam would make that worse
+            shortfall = goal - margin
             weight = RATE // 8
             # Near copies share only part of the new counts, so a long way needs a wider margin.
-            goal += EXTRA + max(shortfall, 0) / 4
+            goal += _CORRECTION_MARGIN + max(shortfall, 0) / 4
             while self._margins(row, [entry]).item() < goal and weight < 1 << 24:
                 self._add(row, entry, weight)
                 weight += weight // 2
@@ -146,20 +166,29 @@ class Trainer:
         self._update.changes.append(Change(entry.label, weight, entry.features))
         self._ledger.add_weight(entry.digest, weight)
 
-    def _retune(self, messages: int) -> None:
+    def _retune(self, messages: int, *, review: bool) -> None:
         state = self._update.state
         self._update.state = state._replace(
             learned_since_tuning=state.learned_since_tuning + messages
         )
         if messages and thresholds.is_due(self._update.state):
+            if review:
+                self._review()
             thresholds.tune(self._update)
 
+    def _review(self) -> None:
+        """Go over both classes together, which evens out the order in which they were learned."""
+        state = self._update.state
+        if not (state.ham and state.spam):
+            return
+        count = min(4 * state.learned_since_tuning, KEPT_PER_CLASS)
+        for turn in range(3 if min(state.ham, state.spam) < _YOUNG else 1):
+            seed = zlib.crc32(b"%d %d %d" % (state.ham, state.spam, turn)).to_bytes(4)
+            samples = (self._ledger.sample(label, seed, count) for label in (HAM, SPAM))
+            self._weigh(_interleave(*samples))
 
-OWN = 0.5
-EXTRA = 1.0
 
-
-def _interleave(first: list[Entry], second: list[Entry]) -> list[Entry]:
-    """Spread two lists evenly through each other. The last of `second` ends the result."""
-    placed = [((i + 1) / len(each), e) for each in (first, second) for i, e in enumerate(each)]
+def _interleave(*lists: list[Entry]) -> list[Entry]:
+    """Spread lists evenly through each other. The last list has the last word."""
+    placed = [((i + 1) / len(each), e) for each in lists for i, e in enumerate(each)]
     return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]

@@ -53,6 +53,7 @@ class State(NamedTuple):
     ham_below: float = float("-inf")
     spam_above: float = float("inf")
     learned_since_tuning: int = 0
+    recent_ham: bytes = b""  # how the last few ham scored just before they were learned
 
 
 _SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bytes: "BLOB"}

@@ -151,10 +151,7 @@ def test_a_failure_is_one_line_and_a_sysexits_status(line, status):
     assert re.fullmatch(rb"spamnb: .+\n", done.stderr)
 
 
-FORGET = pytest.param("forget", marks=pytest.mark.xfail(reason="it makes an empty model"))
-
-
-@pytest.mark.parametrize("command", ["classify", "filter", "stats", "tokens", FORGET])
+@pytest.mark.parametrize("command", ["classify", "filter", "stats", "tokens", "forget"])
 def test_only_training_creates_a_model(db, command):
     assert run_spamnb(command, input=MESSAGE).returncode == 0
     assert not db.exists()
