@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from spamnb.errors import SpamnbError as SpamnbError
     from spamnb.features.tokenizer import Tokenizer as Tokenizer
+    from spamnb.filtering.explanation import Explanation as Explanation
     from spamnb.filtering.spam_filter import SpamFilter as SpamFilter
     from spamnb.filtering.verdict import Verdict as Verdict
     from spamnb.models.bernoulli import BernoulliNB as BernoulliNB
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "BernoulliNB": "models.bernoulli",
+    "Explanation": "filtering.explanation",
     "MultinomialNB": "models.multinomial",
     "SpamFilter": "filtering.spam_filter",
     "SpamnbError": "errors",

@@ -31,3 +31,10 @@ class TemporaryError(SpamnbError):
     """Nothing was changed, and the same call may work later."""
 
     status = os.EX_TEMPFAIL
+
+
+def printable(text: str) -> str:
+    """Text from mail or file names, made safe for one line of a terminal or a log."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -2,6 +2,9 @@
 
 import os
 
+from spamnb.errors import SpamnbError
+from spamnb.errors import printable as printable
+
 
 def model_path(option: str | None) -> str:
     if chosen := option or os.environ.get("SPAMNB_DB"):
@@ -10,13 +13,6 @@ def model_path(option: str | None) -> str:
     if not os.path.isabs(data_home):
         data_home = os.path.expanduser("~/.local/share")
     return os.path.join(data_home, "spamnb", "model.db")
-
-
-def printable(text: str) -> str:
-    """Text from mail or file names, made safe for one line of a terminal or a log."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def complain(problem: object) -> None:
@@ -28,6 +24,4 @@ def complain(problem: object) -> None:
 
 
 def cause(error: BaseException) -> str:
-    from spamnb.errors import SpamnbError
-
     return str(error) if isinstance(error, SpamnbError) else f"{type(error).__name__}: {error}"

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from spamnb.errors import InputError, SpamnbError
+from spamnb.errors import InputError, SpamnbError, printable
 from spamnb.features.hashing import Batch
-from spamnb.features.messages import Message, as_raw, batches, fields_of, require_several
+from spamnb.features.messages import Message, as_raw, batches, fields_of, require_several, spell
 from spamnb.filtering import thresholds
+from spamnb.filtering.explanation import Clue, Explanation, explain
 from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.replica import Replica
 from spamnb.filtering.scorer import SCORERS
@@ -73,6 +74,20 @@ class SpamFilter:
         with lock:
             scores = scorer.scores(rows)
         return [judge(score, state) for score in scores.tolist()]
+
+    def explain(self, message: Message, top: int = 15) -> Explanation:
+        """The verdict and its `top` strongest clues."""
+        raw = as_raw(message)
+        indptr, columns = _vectorise([raw])
+        lock, scorer, state = self._replica.scoring(columns)
+        row = scorer.rows(indptr, columns)
+        with lock:
+            score, shares = scorer.scores(row).item(), scorer.shares(row)
+            is_known = scorer.cells(row).any(axis=0)
+        spellings = spell(raw)
+        known = zip(columns[is_known].tolist(), shares[is_known].tolist(), strict=True)
+        clues = [Clue(printable(spellings[column]), share) for column, share in known]
+        return explain(judge(score, state), clues, top)
 
     def learn(self, message: Message, label: str) -> bool:
         """Learn a message as "spam" or "ham". False means that it was known as such already."""

@@ -1,0 +1,33 @@
+"""The `explain` command."""
+
+import click
+
+from spamnb.cli.options import json_option, model_options, open_filter
+from spamnb.cli.sources import read_one
+
+
+@click.command()
+@model_options
+@json_option
+@click.option("--top", type=click.IntRange(0), default=15, help="How many clues to list.")
+@click.argument("path", required=False, type=click.Path(readable=False))
+def explain(path: str | None, top: int, as_json: bool) -> None:
+    """Print one message's verdict and strongest clues. A share above 0 speaks for spam.
+
+    \b
+    Example:
+      spamnb explain message.eml
+    """
+    with open_filter() as spam_filter:
+        verdict, clues, remainder = spam_filter.explain(read_one(path), top)
+    if as_json:
+        import json
+
+        listed = [clue._asdict() for clue in clues]
+        print(json.dumps({**verdict._asdict(), "clues": listed, "remainder": remainder}))
+        return
+    print(f"{verdict.label}; probability={verdict.probability:.4f}")
+    for clue in clues:
+        print(f"{clue.share:+8.3f}  {clue.text}")
+    print(f"{remainder:+8.3f}  (remainder: all other features)")
+    print(f"{verdict.score:+8.3f}  (score: the log-odds of spam)")
