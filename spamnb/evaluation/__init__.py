@@ -1,0 +1,1 @@
+"""Online evaluation: replay labelled mail, measure the verdicts, and report them."""
