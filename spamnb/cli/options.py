@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -53,3 +54,41 @@ jobs_option = click.option(
     default=lambda: min(usable_cores(), 6),
     help="Processes to use. Default: one for each core, up to 6.",
 )
+
+
+def _remember_for_tables(ctx: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value == "":
+        raise click.BadParameter("It is empty.")
+    if value is not None:
+        table_choices()[str(parameter.name)] = value
+
+
+def table_options(command: Command) -> Command:
+    """Let the user settle what `read_all` cannot tell from a table itself."""
+    option = partial(click.option, callback=_remember_for_tables, expose_value=False, default=None)
+    column = "a name, or a number from 1"
+    for add_option in (
+        option("--encoding", metavar="NAME", help="A table's encoding, such as cp1252."),
+        option("--header/--no-header", help="Whether a table has a row of column names."),
+        option("--delimiter", metavar="CHAR", help="What separates a table's columns, or 'tab'."),
+        option("--label-column", metavar="COLUMN", help=f"A table's labels: {column}."),
+        option(
+            "--text-column",
+            metavar="COLUMNS",
+            help=f"A table's text: {column}. Join several with commas.",
+        ),
+        option(
+            "--format",
+            type=click.Choice(["csv", "tsv", "jsonl", "mail"]),
+            help="What the input is. Default: told from its name or content.",
+        ),
+    ):
+        command = add_option(command)
+    return command
+
+
+def table_choices() -> dict[str, Any]:
+    """The table options that were given, by name."""
+    ctx = click.get_current_context(silent=True)
+    choices: dict[str, Any] = ctx.meta.setdefault("spamnb.table", {}) if ctx else {}
+    return choices
