@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from spamnb import __version__
-from spamnb.cli import explaining, judging, learning
+from spamnb.cli import evaluating, explaining, judging, learning
 from spamnb.cli.environment import cause, complain
 from spamnb.cli.options import model_options
 from spamnb.errors import SpamnbError
@@ -41,7 +41,7 @@ def app() -> None:
     """
 
 
-for _command in (*judging.COMMANDS, explaining.explain, *learning.COMMANDS):
+for _command in (*judging.COMMANDS, explaining.explain, *learning.COMMANDS, evaluating.evaluate):
     app.add_command(_command)
 
 

@@ -1,0 +1,145 @@
+"""The evaluate command. Its imports wait until it runs, so that other commands start fast."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain
+from typing import IO, Any
+
+import click
+
+from spamnb.cli.options import (
+    chosen_model,
+    json_option,
+    model_options,
+    paths_argument,
+    table_options,
+)
+from spamnb.cli.sources import read_all
+from spamnb.mail.mailboxes import Item
+
+_MAILBOX = click.Path(readable=False)
+
+
+@click.command()
+@model_options
+@click.option("--ham", multiple=True, type=_MAILBOX, help="A mailbox of good mail. Repeatable.")
+@click.option("--spam", multiple=True, type=_MAILBOX, help="A mailbox of spam. Repeatable.")
+@click.option(
+    "--delay",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Learn each message only after N more have been scored.",
+)
+@click.option(
+    "--feedback",
+    type=click.Choice(["all", "mistakes"]),
+    default="all",
+    help="Learn all mail (the default), or only mistakes and unsure mail.",
+)
+@click.option(
+    "--model", type=click.Choice(["multinomial", "bernoulli"]), help="The kind of naive Bayes."
+)
+@click.option(
+    "--false-positive-rate",
+    type=click.FloatRange(0, 0.1, min_open=True),
+    metavar="R",
+    help="The fraction of good mail that may be marked as spam.",
+)
+@json_option
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, readable=False),
+    metavar="FILE.html",
+    help="Also write a page with charts and the worst mistakes.",
+)
+@table_options
+@paths_argument
+def evaluate(
+    paths: tuple[str, ...],
+    ham: tuple[str, ...],
+    spam: tuple[str, ...],
+    as_json: bool,
+    report: str | None,
+    **settings: Any,
+) -> None:
+    """Measure the filter on labelled mail: score each message, then learn it.
+
+    PATHS are index files or tables, which carry their own labels. The --ham and --spam mailboxes
+    follow them, merged by date. A new model in memory is used: yours is never opened, and --db
+    is ignored.
+
+    \b
+    Example:
+      spamnb evaluate --ham inbox.mbox --spam junk.mbox --report report.html
+      spamnb evaluate --feedback mistakes --json corpus/full/index
+    """
+    import json
+
+    from spamnb.evaluation.mistakes import WorstMistakes
+    from spamnb.evaluation.replay import Settings, replay
+    from spamnb.evaluation.report import render
+    from spamnb.evaluation.summary import HOW_UNSURE_COUNTS, readable_rows, summarise
+
+    if not (paths or ham or spam):
+        raise click.UsageError("Give a file that has its own labels, or --ham and --spam.")
+    items = _stream(paths, ham, spam)
+    if report is not None:
+        _check_report_path(report, keep=[*paths, *ham, *spam, chosen_model()])
+    with _private_file(report) if report else nullcontext() as page:
+        worst = WorstMistakes()
+        run = replay(items, Settings(**settings), worst if page else None)
+        if page:
+            page.write(render(run, worst))
+    if as_json:
+        print(json.dumps(summarise(run), allow_nan=False))
+        return
+    for name, text in readable_rows(run):
+        print(f"{name + ':':<14}{text}")
+    print(HOW_UNSURE_COUNTS)
+
+
+def _stream(paths: Sequence[str], ham: Sequence[str], spam: Sequence[str]) -> Iterator[Item]:
+    from spamnb.evaluation.merging import merge_by_date
+
+    mailboxes = [
+        _labelled(read_all([path]), label)
+        for label, mailbox_paths in (("ham", ham), ("spam", spam))
+        for path in mailbox_paths
+    ]
+    return chain(read_all(paths) if paths else (), merge_by_date(mailboxes) if mailboxes else ())
+
+
+def _labelled(items: Iterator[Item], label: str) -> Iterator[Item]:
+    for item in items:
+        if item.label not in (None, label):
+            raise click.UsageError(f"{item.source} is labelled {item.label}; leave out --{label}.")
+        yield item._replace(label=label)
+
+
+def _check_report_path(path: str, keep: Sequence[str]) -> None:
+    if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        raise click.UsageError("--report needs the name of an ordinary file.")
+    if os.path.realpath(path) in map(os.path.realpath, keep):
+        raise click.UsageError(f"--report would overwrite {path}, which is an input or the model.")
+
+
+@contextmanager
+def _private_file(path: str) -> Iterator[IO[str]]:
+    """A file that only its owner can read. It replaces `path` if the block succeeds."""
+    import tempfile
+
+    target = os.path.realpath(path)
+    try:
+        # The dot hides the draft, should it be in a folder of mail that is about to be read.
+        descriptor, draft = tempfile.mkstemp(prefix=".spamnb-", dir=os.path.dirname(target))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            yield file
+        os.replace(draft, target)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
