@@ -16,6 +16,7 @@ from spamnb.cli.options import (
     model_options,
     open_filter,
     paths_argument,
+    table_options,
 )
 from spamnb.cli.sources import read_all, read_one
 
@@ -42,11 +43,13 @@ def filter_command(**_: object) -> None:
 @model_options
 @json_option
 @jobs_option
+@table_options
 @paths_argument
 def classify(paths: tuple[str, ...], as_json: bool, jobs: int) -> None:
     """Print a verdict for each message: label, probability of spam, and source.
 
-    PATHS are message files, mboxes, Maildirs or folders. Without any, stdin is read.
+    PATHS are message files, mboxes, Maildirs, folders or tables (CSV, TSV, JSON Lines). Without
+    any, stdin is read.
 
     \b
     Example:
@@ -56,7 +59,7 @@ def classify(paths: tuple[str, ...], as_json: bool, jobs: int) -> None:
     sources: deque[str] = deque()
 
     def messages() -> Iterator[bytes | str]:
-        for item in read_all(paths):
+        for item in read_all(paths, labels=False):
             sources.append(item.source)
             yield item.message
 

@@ -6,8 +6,15 @@ from collections.abc import Iterable, Iterator
 import click
 
 from spamnb.cli.environment import printable
-from spamnb.cli.options import chosen_model, jobs_option, model_options, open_filter, paths_argument
-from spamnb.cli.sources import read_all
+from spamnb.cli.options import (
+    chosen_model,
+    jobs_option,
+    model_options,
+    open_filter,
+    paths_argument,
+    table_options,
+)
+from spamnb.cli.sources import preview_tables, read_all
 from spamnb.errors import InputError
 from spamnb.mail.mailboxes import Item
 
@@ -22,17 +29,20 @@ from spamnb.mail.mailboxes import Item
     help="The kind of naive Bayes. Kept with the model; multinomial at first.",
 )
 @jobs_option
+@table_options
 @paths_argument
 def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs: int) -> None:
     """Learn messages, or move them to the other label.
 
-    With --spam or --ham, PATHS are message files, mboxes, Maildirs or folders, and stdin is read
-    if there are none. Without, they are index files, which carry their own labels.
+    With --spam or --ham, PATHS are message files, mboxes, Maildirs, folders or tables, and stdin
+    is read if there are none. Without, they are index files or tables (CSV, TSV, JSON Lines) that
+    carry their own labels.
 
     \b
     Example:
       spamnb train --ham ~/Maildir
       spamnb train --spam < missed.eml
+      spamnb train messages.csv
     """
     if spam and ham:
         raise click.UsageError("Give --spam or --ham, not both.")
@@ -40,6 +50,8 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs
     if not (label or paths or model):
         raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
     items = read_all(paths) if label or paths else iter(())
+    for _ in _labelled(preview_tables(paths), label):
+        pass  # a bad row must stop us before anything is learned
     with open_filter() as spam_filter:
         tally = spam_filter.learn_many(_labelled(_with_progress(items), label), jobs=jobs)
         if model:
@@ -56,6 +68,7 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs
 
 @click.command()
 @model_options
+@table_options
 @paths_argument
 def forget(paths: tuple[str, ...]) -> None:
     """Take out everything that the messages added to the model.
@@ -65,7 +78,7 @@ def forget(paths: tuple[str, ...]) -> None:
       spamnb forget message.eml
     """
     with open_filter() as spam_filter:
-        forgotten = spam_filter.forget_many(item.message for item in read_all(paths))
+        forgotten = spam_filter.forget_many(item.message for item in read_all(paths, labels=False))
         print(f"Forgot {forgotten}. {_summary(spam_filter.stats())}")
 
 

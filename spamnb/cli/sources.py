@@ -1,18 +1,35 @@
 """Turn the paths on a command line into a stream of messages."""
 
+import io
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import cast
 
 import click
 
+from spamnb.cli.options import table_choices
 from spamnb.errors import InputError, MissingInputError
 from spamnb.mail.mailboxes import Item, is_index, read_index, read_path
 
+_TABLE_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+_MAIL_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From |[\w.-]+[ \t]*:)")
+_HEAD_BYTES = 4096
 
-def read_all(paths: Sequence[str]) -> Iterator[Item]:
-    """The messages at the paths, or on stdin. Those listed in an index come with labels."""
+
+def read_all(paths: Sequence[str], *, labels: bool = True) -> Iterator[Item]:
+    """The messages at the paths, or on stdin. Those in an index or a table come with labels.
+
+    With `labels` off, a table's labels are not read, so that bad ones do no harm.
+    """
     if not paths and sys.stdin and sys.stdin.isatty():
         raise click.UsageError("Name a message, mailbox or folder, or pipe mail in.")
     if sys.stdin is None and (not paths or "-" in paths):
@@ -20,15 +37,67 @@ def read_all(paths: Sequence[str]) -> Iterator[Item]:
     for path in paths:  # before any work is done
         if path != "-" and not os.path.lexists(path):
             raise MissingInputError(f"{path}: no such file or folder")
-    return (item for path in paths or ["-"] for item in _read(path))
+    return (item for path in paths or ["-"] for item in _read(path, labels))
 
 
-def _read(path: str) -> Iterator[Item]:
+def preview_tables(paths: Sequence[str]) -> Iterator[Item]:
+    """The rows of those tables that can be read twice, to find mistakes before acting on any."""
+    for path in paths:
+        if path != "-" and os.path.isfile(path) and (table_format := _table_format(path)):
+            yield from _read_table(path, table_format, labels=True, quiet=True)
+
+
+def _read_table(path: str, table_format: str, labels: bool, quiet: bool = False) -> Iterator[Item]:
+    from spamnb.mail.tables import Choices, read_table  # mail must not wait for these imports
+
+    def notify(note: str) -> None:
+        if not quiet:
+            click.echo(f"spamnb: {note}", err=True)
+
+    choices = Choices(**table_choices())._replace(format=table_format)
+    return read_table(path, choices if labels else choices._replace(label_column="none"), notify)
+
+
+def _table_format(path: str) -> str | None:
+    choices = table_choices()
+    chosen: str | None = choices.get("format")
+    if chosen == "mail" or (path != "-" and os.path.isdir(path)):
+        return None
+    extension = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    if known := chosen or _TABLE_FORMATS.get(extension):
+        return known
+    head = _head(path)
+    if _MAIL_START.match(head) or is_index(path):
+        return None
+    from spamnb.mail.tables_detection import format_of_content
+
+    # Whoever describes a table has given one.
+    return format_of_content(head) or ("csv" if choices else None)
+
+
+def _head(path: str) -> bytes:
+    """The first bytes, if they can be seen without using them up."""
+    try:
+        if path == "-":
+            stdin = sys.stdin.buffer
+            can_peek = isinstance(stdin, io.BufferedReader) and not stdin.isatty()
+            return cast(io.BufferedReader, stdin).peek(_HEAD_BYTES) if can_peek else b""
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(_HEAD_BYTES)
+    except OSError:
+        pass  # reading it in earnest will say what is wrong
+    return b""
+
+
+def _read(path: str, labels: bool) -> Iterator[Item]:
+    if table_format := _table_format(path):
+        return _read_table(path, table_format, labels)
     return read_index(path) if is_index(path) else read_path(path)
 
 
 def read_one(path: str | None) -> bytes | str:
-    items = list(islice(read_all([path] if path else []), 2))
+    items = list(islice(read_all([path] if path else [], labels=False), 2))
     if len(items) != 1:
         found = "several messages; give just one" if items else "no message"
         raise InputError(f"{path or 'stdin'} holds {found}")
