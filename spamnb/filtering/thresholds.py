@@ -12,8 +12,9 @@ from spamnb.store.ledger import HAM, State
 MIN_MESSAGES = 10
 _SAMPLE = 1000
 RECENT = 24
-# The share of ham above a score falls by a factor of e over this distance.
-_TAIL_SCALE = 0.85
+# The distances over which the share of ham above the cut-off changes by a factor of e. The tail is
+# steeper on the side of the bulk of the ham.
+_STRICTER_SCALE, _LOOSER_SCALE = 0.85, 0.3
 _PAGE = 50
 
 
@@ -30,9 +31,9 @@ def tune(update: Update) -> None:
         if len(ham_scores) >= MIN_MESSAGES:
             ham_below = -2 * _doubt(state.spam)
             cutoff = min(_cutoff_from_sample(ham_scores), _cutoff_from_mistakes(state, ham_below))
-            spam_above = max(
-                0.0, cutoff + _TAIL_SCALE * math.log(0.001 / state.false_positive_rate)
-            )
+            strictness = math.log(0.001 / state.false_positive_rate)
+            shift = strictness * (_STRICTER_SCALE if strictness > 0 else _LOOSER_SCALE)
+            spam_above = max(0.0, cutoff + shift)
     update.state = state._replace(
         ham_below=ham_below, spam_above=spam_above, learned_since_tuning=0
     )

@@ -26,6 +26,9 @@ _GLANCE = 16
 _YOUNG = 1000
 # How far past the cut-off a correction must land.
 _CORRECTION_MARGIN = 1.0
+_CORRECTION_ROUNDS = 4
+# A message that gets this much weight was a sure mistake, and may upset the verdicts on its like.
+_UPSET = 0.9 * RATE
 
 
 class Lesson(NamedTuple):
@@ -48,6 +51,7 @@ class Trainer:
     def __init__(self, update: Update) -> None:
         self._update = update
         self._ledger = update.ledger
+        self._added: Counter[bytes] = Counter()  # weight, by digest
 
     def learn(self, lessons: Sequence[Lesson]) -> Tally:
         outcomes: Counter[str] = Counter()
@@ -62,7 +66,7 @@ class Trainer:
                 taught.update((entry.digest, entry) for entry in fresh)
         self._retune(len(taught), review=True)
         if len(taught) <= _STEP:
-            self._insist(list(taught.values()))
+            self._correct(list(taught.values()))
         return Tally(**outcomes)
 
     def forget(self, digests: Sequence[bytes]) -> int:
@@ -135,25 +139,37 @@ class Trainer:
                 if margin < _SURE_MARGIN:
                     self._add(row, entry, round(RATE / (1 + math.exp(margin))))
 
-    def _insist(self, entries: list[Entry]) -> None:
-        """Make corrections take: add weight until each message is well on its own side."""
+    def _correct(self, entries: list[Entry]) -> None:
+        """Make corrections take, without dragging other mail across with them."""
+        for _ in range(_CORRECTION_ROUNDS):
+            for entry in entries:
+                self._insist(entry)
+            if not any(self._added[entry.digest] >= _UPSET for entry in entries):
+                return
+            self._added.clear()
+            self._review(KEPT_PER_CLASS, turns=1)
+            thresholds.tune(self._update)
+        for entry in entries:
+            self._insist(entry)
+
+    def _insist(self, entry: Entry) -> None:
+        """Add weight until a message is well on its own side."""
         state = self._update.state
-        if not entries or math.isinf(state.spam_above):
+        if math.isinf(state.spam_above):
             return
-        rows = self._update.scorer.stored_rows(entries)
-        goals = -state.ham_below, state.spam_above
-        for i, entry in enumerate(entries):
-            row, goal = rows.row(i), goals[entry.label]
+        row = self._update.scorer.stored_rows([entry])
+        margin = self._margins(row, [entry]).item()
+        if margin > _SURE_MARGIN:
+            return  # if it is unsure, that is for lack of ham, which more spam would make worse
+        goal = state.spam_above if entry.label == SPAM else -state.ham_below
+        # Near copies share only part of the new counts, so a long way needs a wider margin.
+        goal += _CORRECTION_MARGIN + max(goal - margin, 0) / 4
+        added = 0
+        while margin < goal and added < 1 << 24:
+            weight = RATE // 8 + added // 2
+            self._add(row, entry, weight)
+            added += weight
             margin = self._margins(row, [entry]).item()
-            if margin > _SURE_MARGIN:
-                continue  # only a lack of ham keeps it unsure, and more spam would make that worse
-            shortfall = goal - margin
-            weight = RATE // 8
-            # Near copies share only part of the new counts, so a long way needs a wider margin.
-            goal += _CORRECTION_MARGIN + max(shortfall, 0) / 4
-            while self._margins(row, [entry]).item() < goal and weight < 1 << 24:
-                self._add(row, entry, weight)
-                weight += weight // 2
 
     def _margins(self, rows: Rows, entries: Sequence[Entry]) -> Array:
         """The log-odds of each message's own label."""
@@ -164,6 +180,7 @@ class Trainer:
     def _add(self, row: Rows, entry: Entry, weight: int) -> None:
         self._update.scorer.add(row, np.array([entry.label]), np.array([float(weight)]))
         self._update.changes.append(Change(entry.label, weight, entry.features))
+        self._added[entry.digest] += weight
         self._ledger.add_weight(entry.digest, weight)
 
     def _retune(self, messages: int, *, review: bool) -> None:
@@ -173,16 +190,17 @@ class Trainer:
         )
         if messages and thresholds.is_due(self._update.state):
             if review:
-                self._review()
+                state = self._update.state
+                count = min(4 * state.learned_since_tuning, KEPT_PER_CLASS)
+                self._review(count, turns=3 if min(state.ham, state.spam) < _YOUNG else 1)
             thresholds.tune(self._update)
 
-    def _review(self) -> None:
+    def _review(self, count: int, turns: int) -> None:
         """Go over both classes together, which evens out the order in which they were learned."""
         state = self._update.state
         if not (state.ham and state.spam):
             return
-        count = min(4 * state.learned_since_tuning, KEPT_PER_CLASS)
-        for turn in range(3 if min(state.ham, state.spam) < _YOUNG else 1):
+        for turn in range(turns):
             seed = zlib.crc32(b"%d %d %d" % (state.ham, state.spam, turn)).to_bytes(4)
             samples = (self._ledger.sample(label, seed, count) for label in (HAM, SPAM))
             self._weigh(_interleave(*samples))
