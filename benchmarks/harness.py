@@ -42,12 +42,13 @@ class Row:
     job: str
     ours: str
     peer: str
-    ratio: str
-    target: str
-    met: bool
+    ratio: str = ""
+    target: str = ""  # a row without one only informs
+    met: bool = True
 
     def markdown(self) -> str:
-        cells = self.job, self.ours, self.peer, self.ratio, self.target, "yes" if self.met else "NO"
+        met = ("yes" if self.met else "NO") if self.target else ""
+        cells = self.job, self.ours, self.peer, self.ratio, self.target, met
         return f"| {' | '.join(cells)} |"
 
 

@@ -24,13 +24,17 @@ _WORD = re.compile(rb"(?<= )[a-z]{4,}(?= )")
 Labelled = Iterator[tuple[str, bytes]]
 
 
-def spamassassin() -> Labelled:
-    index = ROOT / "corpora" / "data" / "spamassassin" / "full" / "index"
+def corpus(name: str) -> Labelled:
+    index = ROOT / "corpora" / "data" / name / "full" / "index"
     if not index.is_file():
-        sys.exit("the spamassassin corpus is not prepared; run `make corpora`")
+        sys.exit(f"the {name} corpus is not prepared; run `make corpora`")
     for line in index.read_text().splitlines():
         label, path = line.split()
         yield label, (index.parent / path).read_bytes()
+
+
+def spamassassin() -> Labelled:
+    return corpus("spamassassin")
 
 
 def spamassassin_tenfold() -> Labelled:
