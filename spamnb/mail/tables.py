@@ -38,7 +38,7 @@ class Choices(NamedTuple):
 
 
 def read_table(path: str, choices: Choices, notify: Callable[[str], None]) -> Iterator[Item]:
-    """Yield the rows of a table. `notify` is told of those that are taken for titles."""
+    """Yield the rows of a table. `notify` is told of titles and of empty texts."""
     shown = printable(path)
     try:
         text = _decode(_read_bytes(path), choices.encoding)
@@ -88,7 +88,7 @@ def _entries(
         return
     columns = Columns(names, sample)
     text_columns = columns.text(choices.text_column)
-    label_column = columns.label(choices.label_column)
+    label_column = columns.label(choices.label_column, text_columns)
     last = max(columns.width - 1, *text_columns, label_column or 0)
     for row in chain(sample, rows):
         if any(map(str.strip, row.cells[last + 1 :])):
@@ -99,6 +99,8 @@ def _entries(
                 f"line {row.line}: {quoted(', '.join(row.filled))} has no text; "
                 "mend the row, or give --text-column"
             )
+        if not message:
+            notify(f"line {row.line}: the text is empty")
         yield row.line, message, None if label_column is None else _label(row, label_column)
 
 

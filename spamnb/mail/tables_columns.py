@@ -19,7 +19,7 @@ class Columns:
         # A column with no name and few values is where texts overflowed at a separator.
         self.width = max(named or self._mostly(str.strip), default=0) + 1
 
-    def label(self, choice: str | None) -> int | None:
+    def label(self, choice: str | None, text_columns: list[int]) -> int | None:
         if choice:
             return None if choice == "none" else self._chosen(choice, "--label-column")
         named = self._named(words.LABEL_NAMES)
@@ -29,6 +29,13 @@ class Columns:
             or [column for column in self._mostly(words.is_spam_or_ham) if column < self.width]
             or named
             or likely
+            # Mostly unknown labels must be reported, not taken for a table without labels.
+            or [
+                column
+                for column in range(self.width)
+                if column not in text_columns
+                and any(words.is_spam_or_ham(row.cell(column)) for row in self._rows)
+            ]
         )
         if len(found) > 1:
             raise self._ambiguity(found, "label", "--label-column")
@@ -41,7 +48,7 @@ class Columns:
         bodies = self._named(words.TEXT_NAMES) or self._wordiest()
         if len(bodies) > 1:
             raise self._ambiguity(bodies, "text", "--text-column")
-        if not bodies:
+        if not any(row.cell(column).strip() for row in self._rows for column in bodies):
             raise InputError(
                 f"line {self._rows[0].line}: no column holds text; "
                 "give --text-column or --delimiter"

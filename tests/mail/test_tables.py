@@ -68,6 +68,8 @@ def test_mail_and_indexes_are_not_tables(tmp_path, content):
         (PLAIN + "spma,hello\n", "line 4: 'spma' is not a label"),
         (PLAIN + 'ham,"open\nham,next\n', "line 4: .* stray quote"),
         ("text,label\nhi, you,ham\n", "line 2: 'ham' lies beyond"),
+        ("label,text\nham,\nspam,\n", "no column holds text"),
+        ("spam,a b c\ngut,d e f\ngut,g h i\n", "line 2: 'gut' is not a label"),
         ("text,a,b\nhi,1,0\n", "--label-column"),
         ("label,a,b\nham,one two,three four\n", "--text-column"),
     ],
