@@ -13,6 +13,7 @@ from spamnb.cli.options import (
     json_option,
     model_options,
     paths_argument,
+    settings_options,
     table_options,
 )
 from spamnb.cli.sources import read_all
@@ -38,15 +39,7 @@ _MAILBOX = click.Path(readable=False)
     default="all",
     help="Learn all mail (the default), or only mistakes and unsure mail.",
 )
-@click.option(
-    "--model", type=click.Choice(["multinomial", "bernoulli"]), help="The kind of naive Bayes."
-)
-@click.option(
-    "--false-positive-rate",
-    type=click.FloatRange(0, 0.1, min_open=True),
-    metavar="R",
-    help="The fraction of good mail that may be marked as spam.",
-)
+@settings_options
 @json_option
 @click.option(
     "--report",

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from spamnb.cli.options import (
     model_options,
     open_filter,
     paths_argument,
+    settings_options,
     table_options,
 )
 from spamnb.cli.sources import preview_tables, read_all
@@ -23,15 +25,11 @@ from spamnb.mail.mailboxes import Item
 @model_options
 @click.option("--spam", is_flag=True, help="Learn the messages as spam.")
 @click.option("--ham", is_flag=True, help="Learn the messages as good mail.")
-@click.option(
-    "--model",
-    type=click.Choice(["multinomial", "bernoulli"]),
-    help="The kind of naive Bayes. Kept with the model; multinomial at first.",
-)
+@settings_options
 @jobs_option
 @table_options
 @paths_argument
-def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs: int) -> None:
+def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: Any) -> None:
     """Learn messages, or move them to the other label.
 
     With --spam or --ham, PATHS are message files, mboxes, Maildirs, folders or tables, and stdin
@@ -43,19 +41,20 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, model: str | None, jobs
       spamnb train --ham ~/Maildir
       spamnb train --spam < missed.eml
       spamnb train messages.csv
+      spamnb train --false-positive-rate 0.0001
     """
     if spam and ham:
         raise click.UsageError("Give --spam or --ham, not both.")
     label = "spam" if spam else "ham" if ham else None
-    if not (label or paths or model):
+    if not (label or paths or any(settings.values())):
         raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
     items = read_all(paths) if label or paths else iter(())
     for _ in _labelled(preview_tables(paths), label):
         pass  # a bad row must stop us before anything is learned
     with open_filter() as spam_filter:
         tally = spam_filter.learn_many(_labelled(_with_progress(items), label), jobs=jobs)
-        if model:
-            spam_filter.configure(model=model)
+        if any(settings.values()):
+            spam_filter.configure(**settings)
         stats = spam_filter.stats()
     if label and not paths and not any(tally):
         raise InputError("stdin holds no message")

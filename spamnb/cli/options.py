@@ -33,6 +33,21 @@ def model_options(command: Command) -> Command:
     )(command)
 
 
+def settings_options(command: Command) -> Command:
+    """The settings that are kept with a model."""
+    command = click.option(
+        "--false-positive-rate",
+        type=click.FloatRange(0, 0.1, min_open=True),
+        metavar="R",
+        help="The share of good mail that may be marked spam. 0.001 in a new model.",
+    )(command)
+    return click.option(
+        "--model",
+        type=click.Choice(["multinomial", "bernoulli"]),
+        help="The kind of naive Bayes. Multinomial in a new model.",
+    )(command)
+
+
 def chosen_model() -> str:
     return model_path(click.get_current_context().meta.get("spamnb.db"))
 

@@ -109,14 +109,18 @@ def test_either_model_filters_well(model):
     assert share_junked(spam_filter, "spamassassin", "spam") >= 0.9
 
 
-def test_a_lower_tolerance_junks_less():
-    spam_filter = trained("enron1", [("ham", 500), ("spam", 500)])
+def test_the_tolerance_holds_on_average_and_a_lower_one_junks_less():
+    rates = 0.01, 0.001, 0.0001
     junked = []
-    for rate in (0.01, 0.001, 0.0001):
-        spam_filter.configure(false_positive_rate=rate)
-        junked.append(share_junked(spam_filter, "enron1", "spam"))
-        assert share_junked(spam_filter, "enron1", "ham") <= 2 * rate
-    assert junked[0] > junked[1] > junked[2]
+    for name in CORPORA:
+        for ham, spam in (200, 200), (500, 500), (1000, 400):
+            spam_filter = trained(name, [("ham", ham), ("spam", spam)])
+            for rate in rates:
+                spam_filter.configure(false_positive_rate=rate)
+                junked += [share_junked(spam_filter, name, label) for label in ("ham", "spam")]
+    ham_junked, spam_junked = np.reshape(junked, (-1, len(rates), 2)).mean(axis=0).T
+    assert np.all(ham_junked <= 2 * np.array(rates)), ham_junked
+    assert spam_junked[0] > spam_junked[1] > spam_junked[2]
 
 
 def test_too_little_evidence_is_unsure_and_stats_says_why():
