@@ -1,4 +1,4 @@
-"""The errors that spamnb raises on purpose. Each carries its sysexits status."""
+"""The errors that spamnb raises, each with its sysexits status, and how to show them."""
 
 import os
 
@@ -38,3 +38,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def complain(problem: object) -> None:
+    """Write one line to stderr. Having nowhere to write it must not stop the mail."""
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.write(2, f"spamnb: {printable(str(problem))}\n".encode())
+    except OSError:
+        pass
+
+
+def cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, SpamnbError) else f"{type(error).__name__}: {error}"

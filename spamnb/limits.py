@@ -34,3 +34,12 @@ TAG_CHARS = 900
 # How long a locked model is waited for. Dovecot gives a filter 10 seconds in all.
 READ_WAIT_SECONDS = 3
 WRITE_WAIT_SECONDS = 60
+
+# The server. Past any of these, the client gets a protocol error.
+SERVER_MESSAGE_BYTES = 128 << 20  # also after decompression
+SERVER_HEADER_BYTES = 16 << 10  # of a request; spamc sends about 100
+SERVER_HEADERS = 64
+SERVER_IDLE_SECONDS = 30
+SERVER_REQUEST_SECONDS = 300  # so that a trickle cannot hold a connection for ever
+SERVER_CONNECTIONS = 1000  # for each worker
+SERVER_BUFFERED_BYTES = 512 << 20  # for each worker

@@ -8,10 +8,9 @@ from typing import Any
 import click
 
 from spamnb import __version__
-from spamnb.cli import evaluating, explaining, judging, learning
-from spamnb.cli.environment import cause, complain
+from spamnb.cli import evaluating, explaining, judging, learning, serving
 from spamnb.cli.options import model_options
-from spamnb.errors import SpamnbError
+from spamnb.errors import SpamnbError, cause, complain
 
 
 class _Group(click.Group):
@@ -41,7 +40,13 @@ def app() -> None:
     """
 
 
-for _command in (*judging.COMMANDS, explaining.explain, *learning.COMMANDS, evaluating.evaluate):
+for _command in (
+    *judging.COMMANDS,
+    explaining.explain,
+    *learning.COMMANDS,
+    evaluating.evaluate,
+    serving.serve,
+):
     app.add_command(_command)
 
 

@@ -24,7 +24,7 @@ def explain(path: str | None, top: int, as_json: bool) -> None:
         import json
 
         listed = [clue._asdict() for clue in clues]
-        print(json.dumps({**verdict._asdict(), "clues": listed, "remainder": remainder}))
+        print(json.dumps({**verdict.as_json(), "clues": listed, "remainder": remainder}))
         return
     print(f"{verdict.label}; probability={verdict.probability:.4f}")
     for clue in clues:

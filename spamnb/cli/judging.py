@@ -8,7 +8,6 @@ import click
 
 import spamnb
 from spamnb.cli import pipe
-from spamnb.cli.environment import printable
 from spamnb.cli.options import (
     chosen_model,
     jobs_option,
@@ -19,6 +18,7 @@ from spamnb.cli.options import (
     table_options,
 )
 from spamnb.cli.sources import read_all, read_one
+from spamnb.errors import printable
 
 
 @click.command("filter")
@@ -27,6 +27,11 @@ from spamnb.cli.sources import read_all, read_one
     "--on-error",
     type=click.Choice(["pass", "defer"]),
     help="If there can be no verdict: pass the message on as unsure (the default), or exit 75.",
+)
+@click.option(
+    "--spamassassin-headers",
+    is_flag=True,
+    help="Also write X-Spam-Flag and X-Spam-Status, and remove any that came in.",
 )
 def filter_command(**_: object) -> None:
     """Copy a message from stdin to stdout, adding an X-Spamnb header.
@@ -76,7 +81,7 @@ def _plain_line(source: str, verdict: "spamnb.Verdict") -> str:
 def _json_line(source: str, verdict: "spamnb.Verdict") -> str:
     import json
 
-    return json.dumps({"source": source, **verdict._asdict()}) + "\n"
+    return json.dumps({"source": source, **verdict.as_json()}) + "\n"
 
 
 @click.command()

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from spamnb.cli.environment import printable
 from spamnb.cli.options import (
     chosen_model,
     jobs_option,
@@ -17,7 +16,7 @@ from spamnb.cli.options import (
     table_options,
 )
 from spamnb.cli.sources import preview_tables, read_all
-from spamnb.errors import InputError
+from spamnb.errors import InputError, printable
 from spamnb.mail.mailboxes import Item
 
 

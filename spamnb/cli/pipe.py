@@ -6,15 +6,16 @@ It runs once for each delivery, so it reads its own options and does not import 
 import os
 
 from spamnb import limits
-from spamnb.cli.environment import cause, complain, model_path
-from spamnb.errors import ModelError, TemporaryError
-from spamnb.mail.stamp import stamp
+from spamnb.cli.environment import model_path
+from spamnb.errors import ModelError, TemporaryError, cause, complain
+from spamnb.mail.marking import mark, summary
+from spamnb.server.client import ask
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from io import BufferedReader
 
-_HEADER = "X-Spamnb"
+_FLAGS = ("filter", "--spamassassin-headers")
 _CHOICES: dict[str, tuple[str, ...] | None] = {"--db": None, "--on-error": ("pass", "defer")}
 
 
@@ -29,7 +30,7 @@ def is_filter_call(arguments: list[str]) -> bool:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if word == "filter" and before not in _CHOICES:
             return True
-        may_be_value = before.startswith("-") and "=" not in before
+        may_be_value = before.startswith("-") and "=" not in before and before not in _FLAGS
         if not word.startswith("-") and not may_be_value:
             return False
     # `--db $UNSET filter` has lost its path, and the message must still go through.
@@ -70,21 +71,27 @@ def _filtered(message: bytes, arguments: list[str]) -> tuple[bytes, int]:
         return message, os.EX_TEMPFAIL
     status = os.EX_OK
     try:
-        from spamnb.filtering.spam_filter import SpamFilter
-
-        verdict = SpamFilter(model_path(options.get("--db"))).classify(message)
-        value = f"{verdict.label}; probability={verdict.probability:.4f}"
+        value, points = _verdict(model_path(options.get("--db")), message)
     except Exception as error:
         complain(cause(error))
-        value = f"unsure; error={_error_word(error)}"
+        value, points = f"unsure; error={_error_word(error)}", 0.0
         if options.get("--on-error") == "defer":
             status = os.EX_TEMPFAIL
     try:
-        return stamp(message, [(_HEADER, value)]), status
+        return mark(message, value, points if "--spamassassin-headers" in options else None), status
     except Exception as error:
         # Unmarked mail could carry a forged verdict, so the caller is told to try again.
         complain(f"cannot add the header: {cause(error)}")
         return message, os.EX_TEMPFAIL
+
+
+def _verdict(db: str, message: bytes) -> tuple[str, float]:
+    if answer := ask(db, message):
+        return answer
+    from spamnb.filtering.spam_filter import SpamFilter
+
+    verdict = SpamFilter(db).classify(message)
+    return summary(verdict.label, verdict.probability), verdict.points
 
 
 def _error_word(error: Exception) -> str:
@@ -99,7 +106,7 @@ def _options(arguments: list[str]) -> dict[str, str]:
     words = iter(arguments)
     for word in words:
         name, equals, value = word.partition("=")
-        if name == "filter" and name not in options:
+        if word in _FLAGS and word not in options:
             options[name] = ""
             continue
         if name not in _CHOICES:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -132,6 +132,16 @@ class SpamFilter:
                 forgotten += Trainer(update).forget(digests)
         return forgotten
 
+    async def classify_async(self, message: Message) -> Verdict:
+        """`classify` in a thread, so that the event loop goes on."""
+        return await _in_thread(self.classify, message)
+
+    async def learn_async(self, message: Message, label: str) -> bool:
+        return await _in_thread(self.learn, message, label)
+
+    async def forget_async(self, message: Message) -> bool:
+        return await _in_thread(self.forget, message)
+
     def configure(
         self, *, model: str | None = None, false_positive_rate: float | None = None
     ) -> None:
@@ -164,6 +174,12 @@ class SpamFilter:
 
 def _vectorise(batch: list[bytes | str]) -> tuple[Array, Array]:
     return Batch(list(map(fields_of, batch))).distinct()
+
+
+async def _in_thread(call: Callable[..., T], *arguments: object) -> T:
+    import asyncio  # whoever awaits has imported it, and nobody else should pay for it
+
+    return await asyncio.to_thread(call, *arguments)
 
 
 def _chunks(stream: Iterator[T]) -> Iterator[list[T]]:

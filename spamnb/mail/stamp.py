@@ -10,12 +10,12 @@ _VALUE_CHARACTERS = 500
 _PADDING = b" \r\0"
 
 
-def stamp(message: bytes, fields: list[tuple[str, str]]) -> bytes:
-    """Return the message plus a line per field, minus incoming fields with those names."""
+def stamp(message: bytes, fields: list[tuple[str, str]], remove: tuple[str, ...] = ()) -> bytes:
+    """Return the message plus a line per field, minus incoming ones so named or in `remove`."""
     start = len(_BOM) if message.startswith(_BOM) else 0
     newline = _line_ending(message, start)
     end = _header_end(message, start, newline)
-    header = _without(message[start:end], {name for name, _ in fields})
+    header = _without(message[start:end], {name for name, _ in fields}.union(remove))
     lines = b"".join(f"{name}: {_safe(value)}".encode("ascii") + newline for name, value in fields)
 
     # A From_ line or a BOM must stay first, and a stray continuation line must not continue ours.
@@ -26,6 +26,14 @@ def stamp(message: bytes, fields: list[tuple[str, str]]) -> bytes:
         # The input ends in mid-line, so the output does too.
         lines = newline + lines.removesuffix(newline)
     return b"".join((message[:start], header[:cut], lines, header[cut:], memoryview(message)[end:]))
+
+
+def header_length(message: bytes) -> int:
+    """Return the length of the header with its blank line, as spamc finds it."""
+    ends = [
+        message.find(blank) + len(blank) for blank in (b"\n\n", b"\r\n\r\n") if blank in message
+    ]
+    return min(ends, default=len(message))
 
 
 def _line_ending(message: bytes, start: int) -> bytes:

@@ -119,19 +119,26 @@ class SQLite:
         return ModelError(f"{self.name}: {error}")
 
 
+def make_folder(path: str) -> None:
+    """Make a private folder, and any that are missing above it."""
+    if not os.path.exists(path):
+        make_folder(os.path.dirname(path))
+        with suppress(FileExistsError):  # another process got there first
+            os.mkdir(path, 0o700)
+            _give_to_folder_owner(path)
+
+
 def _create_private(path: str) -> None:
-    """Make an empty file and its folders, for the owner of the folder above them alone."""
     path = os.path.realpath(path)
-    missing = [path]
-    while not os.path.exists(parent := os.path.dirname(missing[-1])):
-        missing.append(parent)
-    owner = os.stat(parent)
-    for new in reversed(missing):
-        with suppress(FileExistsError):  # another trainer got there first
-            if new == path:
-                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            else:
-                os.mkdir(new, 0o700)
-            if os.geteuid() == 0:
-                with suppress(PermissionError):  # NFS may not let root give files away
-                    os.chown(new, owner.st_uid, owner.st_gid, follow_symlinks=False)
+    make_folder(os.path.dirname(path))
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        _give_to_folder_owner(path)
+
+
+def _give_to_folder_owner(path: str) -> None:
+    """What root makes in someone's folder must be theirs to use."""
+    if os.geteuid() == 0:
+        folder = os.stat(os.path.dirname(path))
+        with suppress(PermissionError):  # NFS may not let root give files away
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)

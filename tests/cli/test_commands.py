@@ -105,7 +105,7 @@ def test_other_failures_mark_the_message(monkeypatch, error, word):
 
 
 def test_a_failure_to_add_the_header_defers_the_message(monkeypatch):
-    monkeypatch.setattr(pipe, "stamp", Mock(side_effect=ValueError))
+    monkeypatch.setattr(pipe, "mark", Mock(side_effect=ValueError))
     assert pipe._filtered(MESSAGE, ["filter"]) == (MESSAGE, 75)
 
 

@@ -26,7 +26,7 @@ def online(name):
     spam_filter = SpamFilter()
     verdicts = []
     for label, message in labelled(name):
-        verdicts.append(spam_filter.classify(message))
+        verdicts.append(spam_filter.classify(message)[:3])
         spam_filter.learn(message, label)
     is_spam = np.array([label == "spam" for label, _ in labelled(name)])
     return is_spam, *map(np.array, zip(*verdicts, strict=True))

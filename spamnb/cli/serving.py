@@ -1,0 +1,61 @@
+"""The `serve` command."""
+
+import os
+from functools import partial
+
+import click
+
+from spamnb.cli.options import chosen_model, model_options, open_filter, usable_cores
+from spamnb.errors import complain
+
+
+def _addresses(_ctx: object, _parameter: object, given: tuple[str, ...]) -> list[tuple[str, int]]:
+    addresses = []
+    for address in given:
+        host, _, port = address.rpartition(":")
+        if not (port.isdecimal() and int(port) < 1 << 16):
+            raise click.BadParameter("Write it as HOST:PORT, such as 127.0.0.1:783.")
+        addresses.append((host.strip("[]") or "127.0.0.1", int(port)))
+    return addresses
+
+
+@click.command()
+@model_options
+@click.option("--socket", "path", metavar="PATH", help="Also listen on this Unix socket.")
+@click.option(
+    "--listen",
+    "addresses",
+    metavar="HOST:PORT",
+    multiple=True,
+    callback=_addresses,
+    help="Also listen on TCP. The host is 127.0.0.1 if it is left out.",
+)
+@click.option("--tcp-learning", is_flag=True, help="Let anyone who can connect by TCP teach.")
+@click.option(
+    "--workers", type=click.IntRange(1), default=usable_cores, help="Default: one for each core."
+)
+def serve(
+    path: str | None, addresses: list[tuple[str, int]], tcp_learning: bool, workers: int
+) -> None:
+    """Keep the model in memory and answer spamc, Exim and 'spamnb filter'.
+
+    It always listens on a Unix socket beside the model, named like it with .sock added.
+
+    \b
+    Example:
+      spamnb serve --listen 127.0.0.1:783
+    """
+    from spamnb.server.client import socket_path
+    from spamnb.server.listeners import listening
+    from spamnb.server.service import Service
+    from spamnb.server.supervisor import supervise
+    from spamnb.store.sqlite import make_folder
+
+    db = chosen_model()
+    with open_filter() as spam_filter:
+        spam_filter.stats()  # a model that cannot be opened should stop us now
+    make_folder(os.path.dirname(socket_path(db)))
+    with listening(db, path, addresses) as sockets:
+        bound = ["{}:{}".format(*each.getsockname()) for each in sockets[: len(addresses)]]
+        complain(f"serving on {', '.join([*bound, path or socket_path(db)])}")
+        supervise(partial(Service, db, tcp_learning=tcp_learning), sockets, workers)

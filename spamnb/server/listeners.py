@@ -1,0 +1,96 @@
+"""Open the server's sockets, and remove their files afterwards."""
+
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from spamnb.errors import SpamnbError, complain
+from spamnb.server.client import ShortAddress, socket_path
+
+_BACKLOG = 1024
+
+
+class ListenError(SpamnbError):
+    status = os.EX_UNAVAILABLE
+
+
+@contextmanager
+def listening(
+    db: str, path: str | None, addresses: list[tuple[str, int]]
+) -> Iterator[list[socket.socket]]:
+    """The sockets that were asked for, and the one beside the model that `filter` looks for."""
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(_tcp(*address)) for address in addresses]
+        if path:
+            # Whoever can reach its folder may ask for verdicts. Teaching is checked by account.
+            sockets.append(stack.enter_context(_unix(path, 0o666)))
+        if not path or os.path.realpath(path) != socket_path(db):
+            try:
+                sockets.append(stack.enter_context(_unix(socket_path(db), _for_readers_of(db))))
+            except ListenError as error:
+                if not sockets:
+                    raise
+                complain(f"{error}, so 'spamnb filter' will not use this server")
+        for each in sockets:
+            each.setblocking(False)
+        yield sockets
+
+
+def _for_readers_of(db: str) -> int:
+    """A mode that opens the socket to others only if they could read the model anyway."""
+    try:
+        model = os.stat(db)
+    except OSError:
+        return 0o600
+    if model.st_mode & stat.S_IROTH:
+        return 0o666
+    return 0o660 if model.st_mode & stat.S_IRGRP and model.st_gid == os.getegid() else 0o600
+
+
+def _tcp(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise ListenError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+
+
+@contextmanager
+def _unix(path: str, mode: int) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as listener:
+        umask = os.umask(0o777 & ~mode)
+        try:
+            with ShortAddress(path) as address:
+                _remove_if_stale(path, address)
+                listener.bind(address)
+            listener.listen(_BACKLOG)
+            made = os.lstat(path)
+        except OSError as error:
+            raise ListenError(f"cannot listen on {path}: {error.strerror or error}") from error
+        finally:
+            os.umask(umask)
+        try:
+            yield listener
+        finally:
+            with suppress(OSError):
+                # A new server may have taken the name while this one finished its requests.
+                now = os.lstat(path)
+                if (now.st_ino, now.st_ctime_ns) == (made.st_ino, made.st_ctime_ns):
+                    os.unlink(path)
+
+
+def _remove_if_stale(path: str, address: str) -> None:
+    if not os.path.lexists(path):
+        return
+    if not stat.S_ISSOCK(os.lstat(path).st_mode):
+        raise ListenError(f"{path} exists and is not a socket")
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            probe.connect(address)
+        except ConnectionRefusedError:
+            os.unlink(path)
+            return
+    raise ListenError(f"another server is listening on {path}")

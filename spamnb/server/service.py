@@ -1,0 +1,99 @@
+"""Answer spamd requests with a SpamFilter."""
+
+import os
+from typing import NamedTuple
+
+from spamnb.errors import SpamnbError, cause, complain
+from spamnb.filtering.spam_filter import SpamFilter
+from spamnb.filtering.verdict import Verdict
+from spamnb.mail.marking import mark, summary
+from spamnb.mail.stamp import header_length
+from spamnb.server import protocol
+from spamnb.server.protocol import ProtocolError, Request
+
+
+class Answer(NamedTuple):
+    reply: bytes
+    note: str  # for the log, so never any text from the message
+
+
+class Service:
+    def __init__(self, db: str, *, tcp_learning: bool) -> None:
+        self._db = db
+        self._filter = SpamFilter(db)
+        self._tcp_learning = tcp_learning
+
+    def warm_up(self) -> None:
+        """Load the model and all that is loaded on first use, so that no client waits for it."""
+        self._filter.classify_many([b"Content-Type: text/html\n\n<p>\xc3\xa9", ""])
+
+    def judge_all(self, requests: list[Request]) -> list[Answer]:
+        """Answer requests for verdicts together, which is quicker than one by one."""
+        try:
+            verdicts = self._filter.classify_many([request.body for request in requests])
+            return [_judged(r, r.body, v) for r, v in zip(requests, verdicts, strict=True)]
+        except Exception:  # one bad message must not fail the others
+            return [self.answer(request, None) for request in requests]
+
+    def answer(self, request: Request, uid: int | None) -> Answer:
+        """Answer any request. `uid` is the client's account, or None over TCP."""
+        try:
+            if request.verb == "PING":
+                return Answer(protocol.PONG, "")
+            if request.verb == "SKIP":
+                return Answer(b"", "")
+            if request.verb == "TELL":
+                return self._tell(request, uid)
+            message = request.message()
+            return _judged(request, message, self._filter.classify(message))
+        except ProtocolError as error:
+            return refusal(error)
+        except Exception as error:
+            complain(cause(error) if isinstance(error, SpamnbError) else type(error).__name__)
+            return refusal(ProtocolError("the model cannot be used now", os.EX_TEMPFAIL))
+
+    def _tell(self, request: Request, uid: int | None) -> Answer:
+        self._check_may_teach(uid)
+        learn, forget = ("local" in request.headers.get(name, "") for name in ("set", "remove"))
+        label = request.headers.get("message-class", "").lower()
+        if learn and (forget or label not in ("spam", "ham")):
+            raise ProtocolError("Set needs Message-class: spam or ham, and no Remove", os.EX_USAGE)
+        if learn and self._filter.learn(request.message(), label):
+            return Answer(protocol.reply("DidSet: local"), f"learned={label}")
+        if forget and self._filter.forget(request.message()):
+            return Answer(protocol.reply("DidRemove: local"), "forgotten")
+        return Answer(protocol.reply(), "unchanged")
+
+    def _check_may_teach(self, uid: int | None) -> None:
+        if uid is None:
+            if not self._tcp_learning:
+                raise ProtocolError("teaching over TCP needs --tcp-learning", os.EX_NOPERM)
+        elif uid not in (0, self._owner()):
+            raise ProtocolError("only the model's owner may teach it", os.EX_NOPERM)
+
+    def _owner(self) -> int:
+        try:
+            return os.stat(self._db).st_uid
+        except OSError:
+            return os.geteuid()
+
+
+def refusal(error: ProtocolError) -> Answer:
+    return Answer(error.reply(), f"error={error.status} ({error})")
+
+
+def _judged(request: Request, message: bytes, verdict: Verdict) -> Answer:
+    ours = summary(verdict.label, verdict.probability)
+    body = None
+    if request.verb in ("PROCESS", "HEADERS"):
+        body = mark(message, ours, verdict.points)
+        if request.verb == "HEADERS":
+            body = body[: header_length(body)]
+    elif request.verb == "SYMBOLS":
+        body = f"SPAMNB_{verdict.label.upper()}".encode()
+    elif request.verb != "CHECK":
+        # No clues: a report may end up in a bounce, and clues tell of other people's mail.
+        is_wanted = request.verb == "REPORT" or verdict.label == "spam"
+        body = f"spamnb: {ours}\n".encode() if is_wanted else b""
+    extra = [f"X-Spamnb: {ours}"] if request.headers.get("want") == "X-Spamnb" else []
+    return Answer(protocol.verdict_reply(request, verdict.points, body, *extra), ours)

@@ -1,0 +1,247 @@
+"""One server process: an event loop over its connections.
+
+It uses `selectors` directly, because asyncio's cost for each connection is about that of a verdict.
+"""
+
+import os
+import selectors
+import signal
+import socket
+import struct
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from spamnb import limits
+from spamnb.server.protocol import JUDGING_VERBS, ProtocolError, Request, RequestReader
+from spamnb.server.service import Answer, Service, refusal
+
+# A larger message goes to a thread, so that it does not hold up the others.
+_QUICK_BYTES = 512 << 10
+_ACCEPTS_PER_TURN = 32
+# How long a refused client may go on sending. Closing at once could cost it our reply.
+_LINGER_SECONDS = 2
+
+
+class _Connection:
+    __slots__ = ("deadline", "held", "opened", "outgoing", "reader", "socket", "watched")
+
+    def __init__(self, accepted: socket.socket) -> None:
+        self.socket = accepted
+        self.reader: RequestReader | None = RequestReader()
+        self.opened = time.monotonic()
+        self.deadline = self.opened + limits.SERVER_IDLE_SECONDS
+        self.held = 0  # bytes in memory on its behalf
+        self.outgoing = memoryview(b"")
+        self.watched = False
+
+    def extend(self) -> None:
+        idle_limit = time.monotonic() + limits.SERVER_IDLE_SECONDS
+        self.deadline = min(idle_limit, self.opened + limits.SERVER_REQUEST_SECONDS)
+
+    def uid(self) -> int | None:
+        """The client's account: None over TCP, and -1 where the system does not tell."""
+        if self.socket.family != socket.AF_UNIX:
+            return None
+        if not hasattr(socket, "SO_PEERCRED"):
+            return -1
+        credentials = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        return int(struct.unpack("iII", credentials)[1])
+
+
+class Worker:
+    def __init__(self, service: Service, listeners: list[socket.socket], lifeline: int) -> None:
+        """`lifeline` is a pipe that the supervisor closes to stop us, or by dying."""
+        self._service = service
+        self._listeners = listeners
+        self._lifeline = lifeline
+        self._selector = selectors.DefaultSelector()
+        self._connections: set[_Connection] = set()
+        self._held = 0
+        self._quick: list[tuple[_Connection, Request]] = []
+        self._log: list[str] = []
+        # Learning can wait long for the model's lock, so it has a thread of its own.
+        self._learner, self._judge = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._finished: deque[tuple[_Connection, Request, Answer]] = deque()
+        self._alarm, self._bell = socket.socketpair()
+        self._is_stopping = False
+
+    def run(self) -> None:
+        """Serve until told to stop, then finish the requests in flight."""
+        sys.setswitchinterval(0.0005)
+        self._bell.setblocking(False)
+        signal.set_wakeup_fd(self._bell.fileno())
+        signal.signal(signal.SIGTERM, lambda *_: self._stop())
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+        watch = partial(self._selector.register, events=selectors.EVENT_READ)
+        watch(self._alarm, data=self._collect)
+        watch(self._lifeline, data=self._stop)
+        for listener in self._listeners:
+            watch(listener, data=partial(self._accept, listener))
+        next_sweep = 0.0
+        while self._listeners or self._connections:
+            for key, _ in self._selector.select(0.5):
+                key.data()
+            if self._is_stopping and self._listeners:
+                self._stop_listening()
+            self._answer_quick()
+            if (now := time.monotonic()) > next_sweep:
+                self._sweep(now)
+                next_sweep = now + 0.5
+            self._write_log()
+
+    def _stop(self) -> None:
+        self._is_stopping = True
+
+    def _stop_listening(self) -> None:
+        self._selector.unregister(self._lifeline)
+        for listener in self._listeners:
+            self._accept(listener, limits.SERVER_CONNECTIONS)  # these clients are in flight too
+            self._selector.unregister(listener)
+            listener.close()
+        self._listeners = []
+
+    def _accept(self, listener: socket.socket, most: int = _ACCEPTS_PER_TURN) -> None:
+        for _ in range(most):
+            try:
+                accepted, _ = listener.accept()
+            except OSError:
+                return
+            accepted.setblocking(False)
+            connection = _Connection(accepted)
+            self._connections.add(connection)
+            if len(self._connections) > limits.SERVER_CONNECTIONS:
+                self._refuse(connection, ProtocolError("too many connections", os.EX_TEMPFAIL))
+            else:
+                self._receive(connection)
+
+    def _receive(self, connection: _Connection) -> None:
+        assert connection.reader
+        try:
+            data = connection.socket.recv(1 << 18)
+            if not data and not connection.held:
+                self._close(connection)  # someone checking that we are here
+                return
+            connection.held += len(data)
+            self._held += len(data)
+            if self._held > limits.SERVER_BUFFERED_BYTES and connection.held > _QUICK_BYTES:
+                raise ProtocolError("too much mail at once", os.EX_TEMPFAIL)
+            request = connection.reader.feed(data)
+            connection.extend()
+        except BlockingIOError:
+            request = None
+        except ProtocolError as error:
+            self._refuse(connection, error)
+            return
+        except OSError:
+            self._close(connection)
+            return
+        if request:
+            self._dispatch(connection, request)
+        elif not connection.watched:
+            self._watch(connection, selectors.EVENT_READ, self._receive)
+
+    def _dispatch(self, connection: _Connection, request: Request) -> None:
+        self._unwatch(connection)
+        connection.reader, connection.deadline = None, float("inf")
+        is_quick = len(request.body) <= _QUICK_BYTES and "compress" not in request.headers
+        if request.verb == "TELL":
+            self._learner.submit(self._answer_slowly, connection, request, connection.uid())
+        elif request.verb not in JUDGING_VERBS:
+            self._respond(connection, request, self._service.answer(request, None))
+        elif is_quick:
+            self._quick.append((connection, request))
+        else:
+            self._judge.submit(self._answer_slowly, connection, request, None)
+
+    def _answer_quick(self) -> None:
+        waiting, self._quick = self._quick, []
+        answers = self._service.judge_all([request for _, request in waiting]) if waiting else []
+        for (connection, request), answer in zip(waiting, answers, strict=True):
+            self._respond(connection, request, answer)
+
+    def _answer_slowly(self, connection: _Connection, request: Request, uid: int | None) -> None:
+        self._finished.append((connection, request, self._service.answer(request, uid)))
+        with suppress(BlockingIOError):
+            self._bell.send(b"!")
+
+    def _collect(self) -> None:
+        self._alarm.recv(4096)
+        while self._finished:
+            self._respond(*self._finished.popleft())
+
+    def _respond(self, connection: _Connection, request: Request, answer: Answer) -> None:
+        connection.outgoing = memoryview(answer.reply)
+        self._send(connection)
+        if answer.note:
+            ms = 1000 * (time.monotonic() - connection.opened)
+            self._log.append(f"{request.verb} {answer.note} bytes={len(request.body)} ms={ms:.1f}")
+
+    def _send(self, connection: _Connection) -> None:
+        try:
+            connection.outgoing = connection.outgoing[connection.socket.send(connection.outgoing) :]
+        except BlockingIOError:
+            pass
+        except OSError:
+            connection.outgoing = memoryview(b"")
+        if not connection.outgoing:
+            self._close(connection)
+            return
+        connection.extend()
+        if not connection.watched:
+            self._watch(connection, selectors.EVENT_WRITE, self._send)
+
+    def _refuse(self, connection: _Connection, error: ProtocolError) -> None:
+        answer = refusal(error)
+        self._log.append(f"- {answer.note}")
+        self._unwatch(connection)
+        self._held -= connection.held
+        connection.reader, connection.held = None, 0
+        connection.deadline = time.monotonic() + _LINGER_SECONDS
+        with suppress(OSError):
+            connection.socket.send(answer.reply)
+            connection.socket.shutdown(socket.SHUT_WR)
+        if len(self._connections) > 2 * limits.SERVER_CONNECTIONS:
+            self._close(connection)
+        else:
+            self._watch(connection, selectors.EVENT_READ, self._discard)
+
+    def _discard(self, connection: _Connection) -> None:
+        with suppress(OSError):
+            if connection.socket.recv(1 << 18):
+                return
+        self._close(connection)
+
+    def _sweep(self, now: float) -> None:
+        for connection in [each for each in self._connections if each.deadline < now]:
+            if connection.reader:
+                self._refuse(connection, ProtocolError("the request timed out", os.EX_TEMPFAIL))
+            else:
+                self._close(connection)
+
+    def _watch(
+        self, connection: _Connection, event: int, handle: Callable[[_Connection], None]
+    ) -> None:
+        self._selector.register(connection.socket, event, partial(handle, connection))
+        connection.watched = True
+
+    def _unwatch(self, connection: _Connection) -> None:
+        if connection.watched:
+            self._selector.unregister(connection.socket)
+            connection.watched = False
+
+    def _close(self, connection: _Connection) -> None:
+        self._unwatch(connection)
+        connection.socket.close()
+        self._connections.discard(connection)
+        self._held -= connection.held
+
+    def _write_log(self) -> None:
+        if self._log:
+            lines, self._log = self._log, []
+            with suppress(OSError):
+                os.write(2, "\n".join([*lines, ""]).encode())
