@@ -18,13 +18,21 @@ from spamnb.rows import Array
 FilePath = str | os.PathLike[str]
 
 _VERSION = 1
-_DAMAGE = (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    ValueError,
+    AttributeError,
+    TypeError,
+    LookupError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def write(path: FilePath, kind: str, params: dict[str, Any], arrays: Mapping[str, Array]) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
     header = {"version": _VERSION, "kind": kind, "params": params}
-    text = json.dumps(header, default=lambda array: array.tolist())
+    text = json.dumps(header)
     contents: dict[str, Any] = {"header": text, **arrays}
     descriptor, draft = tempfile.mkstemp(dir=Path(path).parent)
     try:

@@ -1,157 +1,28 @@
-"""What all naive Bayes estimators share: classes, priors, updates and posteriors."""
+"""The base of all naive Bayes estimators: from likelihoods and priors to predictions."""
 
 import math
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
-from spamnb.models import archive
-from spamnb.models.compat import NotFittedError, recognisable
-from spamnb.models.labels import Classes, read_labels, read_weights
+from spamnb.models.labels import read_labels, read_weights
+from spamnb.models.learner import Learner, S
 from spamnb.models.matrices import (
     SparseMatrix,
-    check_non_negative,
-    column_names,
-    joined_names,
 )
-from spamnb.models.params import Parameters
-from spamnb.models.statistics import Statistics, remainder
 from spamnb.rows import Array
 
-S = TypeVar("S", bound=Statistics)
 
-
-class NaiveBayes(Parameters, ABC, Generic[S]):
+class NaiveBayes(Learner[S]):
     """A variant supplies `_read`, `_new_statistics` and `_log_likelihood`.
 
-    None of the three uses the estimator's fitted state, so one variant can be built out of others.
-    Every update checks all of its input before it changes anything.
+    In the basic variants none of the three uses the fitted state, so `MixedNB` can compose them.
     """
-
-    # Whether X may gain columns over time, which then count as zero in all earlier rows.
-    _can_grow: ClassVar[bool] = False
-
-    n_features_in_: int
-    _classes: Classes
-    _class_weights: Array
-    _names: Array | None
-    _statistics: S
-
-    @abstractmethod
-    def _read(self, X: Any) -> Any:
-        """Check X and convert it to whatever the statistics take. The result has a `shape`."""
-
-    @abstractmethod
-    def _new_statistics(self, n_classes: int, n_features: int) -> S:
-        """Statistics that have seen no rows."""
 
     @abstractmethod
     def _log_likelihood(self, statistics: S, X: Any) -> Array:
         """log P(row | class) in a new array shaped (rows, classes). It may be -inf, but not NaN."""
-
-    def _check_parameters(self) -> None:  # noqa: B027
-        """Raise ValueError if a constructor argument is unusable."""
-
-    def _given_prior(self, n_classes: int) -> Any:
-        """The probability of each class, or None to learn them."""
-        return None
-
-    # Learning
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Forget everything, then learn these rows."""
-        rows, labels, weights = self._read_batch(X, y, sample_weight)
-        if not weights.any():
-            raise ValueError("Every sample weight is zero, so there is nothing to learn.")
-        self._start(Classes(labels), rows.shape[1], column_names(X))
-        self._add(rows, self._classes.numbers(labels), weights)
-        return self
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn these rows too. New labels may come at any time, or be declared in `classes`."""
-        rows, labels, weights = self._read_batch(X, y, sample_weight)
-        declared = () if classes is None else (np.ravel(classes),)
-        width = rows.shape[1]
-        if not self.__sklearn_is_fitted__():
-            self._start(Classes(labels, *declared), width, column_names(X))
-        names = self._check_columns(X, width, wider=True)
-        numbers = self._classes.find(labels)
-        if numbers is None or (declared and self._classes.find(*declared) is None):
-            self._include(labels, *declared)
-            numbers = self._classes.numbers(labels)
-        self._add(rows, numbers, weights)
-        self._set_columns(width, names)
-        return self
-
-    def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Undo `partial_fit`. Classes and columns stay, even if nothing is left in them."""
-        self._check_fitted()
-        rows, labels, weights = self._read_batch(X, y, sample_weight)
-        self._check_columns(X, rows.shape[1], narrower=True)
-        numbers = self._classes.numbers(labels)
-        left = remainder(self._class_weights, np.bincount(numbers, weights, len(self._classes)))
-        remove = self._statistics.plan_removal(rows, numbers, weights)
-        remove()
-        self._class_weights = left
-        return self
-
-    def merge(self, other: Self) -> Self:
-        """Also learn everything that `other` has learned. `other` does not change."""
-        if type(other) is not type(self):
-            raise TypeError(f"Cannot merge a {type(other).__name__} into a {type(self).__name__}.")
-        self._check_parameters()
-        own, others = self.get_params(), other.get_params()
-        if differing := [name for name in own if not np.array_equal(own[name], others[name])]:
-            raise ValueError(f"Cannot merge models that differ in {', '.join(differing)}.")
-        if not other.__sklearn_is_fitted__():
-            return self
-        width = other.n_features_in_
-        if not self.__sklearn_is_fitted__():
-            self._start(other._classes, width, other._names)
-        self._check_width(width, wider=True, narrower=True)
-        names = joined_names(self._names, other._names)
-        self._include(other.classes_)
-        numbers = self._classes.numbers(other.classes_)
-        self._statistics.absorb(other._statistics, numbers)
-        self._class_weights[numbers] += other._class_weights
-        self._set_columns(width, names)
-        return self
-
-    def _read_batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array]:
-        self._check_parameters()
-        rows = self._read(X)
-        n_rows = rows.shape[0]
-        return rows, read_labels(y, n_rows), read_weights(sample_weight, n_rows)
-
-    def _start(self, classes: Classes, n_features: int, names: Array | None) -> None:
-        self._checked_prior(len(classes))
-        self._statistics = self._new_statistics(len(classes), n_features)
-        self._classes = classes
-        self._class_weights = np.zeros(len(classes))
-        self.n_features_in_ = n_features
-        self._names = names
-
-    def _include(self, *labels: Array) -> None:
-        """Make room for any new classes among the labels."""
-        classes = Classes(self._classes.labels, *labels)
-        if len(classes) > len(self._classes):
-            statistics, weights = self._statistics, self._class_weights
-            numbers = classes.numbers(self._classes.labels)
-            self._start(classes, self.n_features_in_, self._names)
-            self._statistics.absorb(statistics, numbers)
-            self._class_weights[numbers] = weights
-
-    def _add(self, rows: Any, numbers: Array, weights: Array) -> None:
-        self._statistics.add(rows, numbers, weights)
-        np.add.at(self._class_weights, numbers, weights)
-
-    def _set_columns(self, width: int, names: Array | None) -> None:
-        if width > self.n_features_in_:
-            self.n_features_in_ = width
-            self._names = names if names is not None and len(names) == width else None
-
-    # Predicting
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """log P(row, class), shaped (rows, classes).
@@ -214,98 +85,10 @@ class NaiveBayes(Parameters, ABC, Generic[S]):
             weights, total = [1.0] * len(weights), len(weights)
         return np.array([math.log(weight / total) if weight else -math.inf for weight in weights])
 
-    # Fitted attributes
-
-    @property
-    def classes_(self) -> Array:
-        self._check_fitted()
-        return self._classes.labels
-
-    @property
-    def class_count_(self) -> Array:
-        """The sum of each class's sample weights."""
-        self._check_fitted()
-        return self._class_weights.copy()
-
     @property
     def class_log_prior_(self) -> Array:
         self._check_fitted()
         return self._log_prior()
-
-    @property
-    def feature_names_in_(self) -> Array:
-        self._check_fitted()
-        if self._names is None:
-            raise AttributeError("feature_names_in_ exists only when all columns have had names.")
-        return self._names
-
-    # Saving
-
-    def save(self, path: archive.FilePath) -> None:
-        """Write the parameters and all that has been learned to a file that `load` reads."""
-        self._check_fitted()
-        arrays = {
-            "classes": self._classes.labels,
-            "class_weights": self._class_weights,
-            "n_features": np.array(self.n_features_in_),
-            **self._statistics.arrays(),
-        }
-        if self._names is not None:
-            arrays["names"] = self._names.astype(str)
-        archive.write(path, type(self).__name__, self.get_params(), arrays)
-
-    @classmethod
-    def load(cls, path: archive.FilePath) -> Self:
-        with archive.read(path, cls.__name__) as (params, arrays):
-            model = cls(**params)
-            model._check_parameters()
-            names = arrays["names"].astype(object) if "names" in arrays else None
-            model._start(Classes(arrays["classes"]), int(arrays["n_features"]), names)
-            model._class_weights[:] = arrays["class_weights"]
-            model._statistics.restore(arrays)
-        return model
-
-    # Checks
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise recognisable(NotFittedError)(
-                f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first."
-            )
-
-    def _check_columns(
-        self, X: Any, width: int, *, wider: bool = False, narrower: bool = False
-    ) -> Array | None:
-        """Check X's columns against the known ones, and return the names of them all."""
-        if width != self.n_features_in_:
-            self._check_width(width, wider=wider, narrower=narrower)
-        return None if self._names is None else joined_names(self._names, column_names(X))
-
-    def _check_width(self, width: int, *, wider: bool, narrower: bool) -> None:
-        allowed = self._can_grow and (wider if width > self.n_features_in_ else narrower)
-        if width != self.n_features_in_ and not allowed:
-            raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-
-    def _checked_prior(self, n_classes: int) -> Array | None:
-        given = self._given_prior(n_classes)
-        if given is None:
-            return None
-        prior = np.asarray(given, np.float64)
-        if prior.shape != (n_classes,):
-            raise ValueError(
-                f"Number of priors must match number of classes: got {prior.size} for {n_classes}. "
-                "Classes that have no rows yet can be declared with partial_fit(classes=...)."
-            )
-        check_non_negative(prior, "priors")
-        if not any(prior.tolist()):
-            raise ValueError("At least one prior must be above zero.")
-        return prior
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_statistics")
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags

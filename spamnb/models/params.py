@@ -1,5 +1,8 @@
-"""scikit-learn's parameter protocol, without importing scikit-learn."""
+"""Constructor arguments: scikit-learn's protocol for them, and a plain form to save and compare."""
 
+import math
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Self
 
 
@@ -14,7 +17,7 @@ class Parameters:
         return {name: parameter.default for name, parameter in parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments. None has parameters of its own, so `deep` has no effect."""
+        """The constructor's arguments. None is itself an estimator, so `deep` has no effect."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
@@ -43,3 +46,36 @@ class Parameters:
         from sklearn.utils import Tags, TargetTags
 
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
+
+
+def check_non_negative_number(value: Any, name: str) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise ValueError(f"{name} must be a finite number, 0 or more, got {value!r}.")
+
+
+def to_plain(value: Any) -> Any:
+    """A parameter in a form that JSON can hold and `==` can compare. Sequences become lists."""
+    if isinstance(value, Parameters):
+        return {type(value).__name__: to_plain(value.get_params())}
+    if isinstance(value, slice | range):
+        return {type(value).__name__: to_plain([value.start, value.stop, value.step])}
+    if isinstance(value, Mapping):
+        return {"dict": to_plain(list(value.items()))}  # JSON would turn its keys into strings.
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return [to_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def from_plain(value: Any, kinds: tuple[type, ...] = ()) -> Any:
+    """Undo `to_plain`. The only estimators that it will build are those of `kinds`."""
+    if isinstance(value, list):
+        return [from_plain(item, kinds) for item in value]
+    if not isinstance(value, dict):
+        return value
+    [(name, plain)] = value.items()
+    contents = from_plain(plain, kinds)
+    if name == "dict":
+        return dict(contents)
+    if name in ("slice", "range"):
+        return slice(*contents) if name == "slice" else range(*contents)
+    return {kind.__name__: kind for kind in kinds}[name](**contents)
