@@ -10,18 +10,26 @@ if TYPE_CHECKING:
     from spamnb.filtering.spam_filter import SpamFilter as SpamFilter
     from spamnb.filtering.verdict import Verdict as Verdict
     from spamnb.models.bernoulli import BernoulliNB as BernoulliNB
+    from spamnb.models.categorical import CategoricalNB as CategoricalNB
+    from spamnb.models.decisions import least_cost_actions as least_cost_actions
+    from spamnb.models.gaussian import GaussianNB as GaussianNB
+    from spamnb.models.mixed import MixedNB as MixedNB
     from spamnb.models.multinomial import MultinomialNB as MultinomialNB
 
 __version__ = "0.1.0"
 
 _HOMES = {
     "BernoulliNB": "models.bernoulli",
+    "CategoricalNB": "models.categorical",
     "Explanation": "filtering.explanation",
+    "GaussianNB": "models.gaussian",
+    "MixedNB": "models.mixed",
     "MultinomialNB": "models.multinomial",
     "SpamFilter": "filtering.spam_filter",
     "SpamnbError": "errors",
     "Tokenizer": "features.tokenizer",
     "Verdict": "filtering.verdict",
+    "least_cost_actions": "models.decisions",
 }
 __all__ = list(_HOMES)
 

@@ -33,8 +33,36 @@ def test_without_smoothing_a_missing_constant_rules_a_class_out():
     assert_allclose(joint, [[-np.inf, -np.inf], [np.log(1 / 3), -np.inf]])
 
 
-def test_one_class(kind):
-    assert_array_equal(kind().fit(X, ["ham"] * 3).predict_proba(X), np.ones((3, 1)))
+def test_one_class(any_kind):
+    assert_array_equal(any_kind().fit(X, ["ham"] * 3).predict_proba(X), np.ones((3, 1)))
+
+
+def test_a_class_with_no_rows_yet_is_never_predicted(any_kind):
+    probabilities = any_kind().partial_fit(X, Y, classes=["other"]).predict_proba(X)
+    assert_array_equal(probabilities[:, 1], 0)
+    assert_allclose(probabilities.sum(axis=1), 1)
+
+
+def test_a_model_can_be_emptied(any_kind):
+    assert_allclose(any_kind().fit(X, Y).unlearn(X, Y).predict_proba(X), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda m: m.partial_fit([[1, 1]], ["new"]), "X has 2 features"),
+        (lambda m: m.partial_fit([[1, 1, np.inf]], ["new"]), "inf"),
+        (lambda m: m.fit(X, [0.5, 1, 2]), "continuous"),
+        (lambda m: m.unlearn([[1, 0, 1]], ["spam"]), "not learned"),
+        (lambda m: m.unlearn(X, Y, [1, 1, 2]), "not learned"),
+    ],
+)
+def test_a_mistake_leaves_any_model_as_it_was(any_kind, mistake, message):
+    model = any_kind().fit(X, Y)
+    before = model.predict_joint_log_proba(X)
+    with pytest.raises(ValueError, match=message):
+        mistake(model)
+    assert_array_equal(model.predict_joint_log_proba(X), before)
 
 
 def test_unlearning_everything_leaves_even_odds(kind):

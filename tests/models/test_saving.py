@@ -10,10 +10,13 @@ X = pd.DataFrame([[2, 0, 1], [0, 0, 3]], columns=["a", "b", "c"])
 Y = pd.Series(["ham", "spam"])
 
 
-def test_a_loaded_model_carries_on_where_the_saved_one_was(kind, tmp_path):
-    model = kind(alpha=0.5, class_prior=np.array([0.9, 0.1])).fit(X, Y, [0.3, 2])
+def test_a_loaded_model_carries_on_where_the_saved_one_was(any_kind, tmp_path):
+    prior = np.array([0.9, 0.1])
+    params = {"alpha": 0.5, "class_prior": prior, "priors": prior, "var_smoothing": 0.1}
+    model = any_kind(**{name: params[name] for name in params.keys() & any_kind().get_params()})
+    model.fit(X, Y, [0.3, 2])
     model.save(tmp_path / "model")
-    loaded = kind.load(tmp_path / "model")
+    loaded = any_kind.load(tmp_path / "model")
     for each in model, loaded:
         each.partial_fit(X, Y)
     assert_array_equal(loaded.predict_joint_log_proba(X), model.predict_joint_log_proba(X))

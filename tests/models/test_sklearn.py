@@ -12,6 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+from spamnb import BernoulliNB, GaussianNB, MixedNB, MultinomialNB
+
 X, Y = load_digits(return_X_y=True)
 WEIGHTS = np.random.default_rng(0).lognormal(size=len(Y))
 ATTRIBUTES = ["classes_", "class_count_", "class_log_prior_", "feature_count_", "feature_log_prob_"]
@@ -65,9 +67,11 @@ def test_unforced_alpha_has_the_same_floor(kind):
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
-def test_check_estimator(kind):
+@pytest.mark.parametrize("estimator", [BernoulliNB, GaussianNB, MixedNB, MultinomialNB])
+def test_check_estimator(estimator):
+    """CategoricalNB is checked beside its other tests."""
     results = check_estimator(
-        kind(), expected_failed_checks=EXCUSED_CHECKS, on_fail=None, on_skip=None
+        estimator(), expected_failed_checks=EXCUSED_CHECKS, on_fail=None, on_skip=None
     )
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
@@ -93,8 +97,8 @@ def test_parameters(kind):
 def test_scikit_learn_and_pandas_are_not_imported():
     code = """
 import sys
-from spamnb import BernoulliNB, MultinomialNB
-for model in BernoulliNB(), MultinomialNB():
+from spamnb import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
+for model in BernoulliNB(), CategoricalNB(), GaussianNB(), MixedNB(), MultinomialNB():
     assert not hasattr(model, "classes_")
     model.fit([[1]], [0]).predict([[1]])
 assert not {"sklearn", "pandas"} & sys.modules.keys()
