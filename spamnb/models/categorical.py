@@ -1,17 +1,15 @@
 """Naive Bayes on columns that each hold one of a set of categories."""
 
-import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from spamnb.models.archive import FilePath
 from spamnb.models.base import NaiveBayes
 from spamnb.models.categories import CategoryRows, Name, identify, read_table
 from spamnb.models.category_statistics import CategoryStatistics
-from spamnb.models.count_model import REAL
 from spamnb.models.matrices import column_names
+from spamnb.models.params import check_non_negative_number
 from spamnb.rows import Array
 
 
@@ -46,8 +44,7 @@ class CategoricalNB(NaiveBayes[CategoryStatistics]):
         self.bin_edges = bin_edges
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.alpha, REAL) and 0 <= self.alpha < math.inf):
-            raise ValueError(f"alpha must be a finite number, 0 or more, got {self.alpha!r}.")
+        check_non_negative_number(self.alpha, "alpha")
         if not (self.bin_edges is None or isinstance(self.bin_edges, Mapping)):
             raise ValueError(f"bin_edges must map columns to edges, got {self.bin_edges!r}.")
 
@@ -73,18 +70,17 @@ class CategoricalNB(NaiveBayes[CategoryStatistics]):
         """The checked edges of each binned column, by position."""
         if not self.bin_edges:
             return {}
-        # Keyed by text, which is how a saved model holds its positions.
-        positions = {str(position): position for position in range(width)}
+        positions: dict[Any, int] = {position: position for position in range(width)}
         if names is not None:
             positions.update(zip(names, range(width), strict=True))
         by_position = {}
         for column, given in self.bin_edges.items():
-            if str(column) not in positions:
+            if column not in positions:
                 raise ValueError(f"bin_edges names the column {column!r}, which X does not have.")
             edges = np.asarray(given, np.float64)
             if edges.ndim != 1 or np.isnan(edges).any() or (edges[1:] <= edges[:-1]).any():
                 raise ValueError(f"bin_edges must be lists of rising numbers, got {given!r}.")
-            by_position[positions[str(column)]] = edges
+            by_position[positions[column]] = edges
         return by_position
 
     def _min_categories(self, width: int, edges: Mapping[int, Array]) -> Array:
@@ -100,17 +96,6 @@ class CategoricalNB(NaiveBayes[CategoryStatistics]):
         for column, own in edges.items():
             least[column] = max(least[column], len(own) + 1)
         return least
-
-    @classmethod
-    def load(cls, path: FilePath) -> Self:
-        model = super().load(path)
-        if model.bin_edges:  # JSON has turned positions into text, and `merge` would mind.
-            names = () if model._names is None else model._names.tolist()
-            model.bin_edges = {
-                column if column in names or not str(column).isdecimal() else int(column): edges
-                for column, edges in model.bin_edges.items()
-            }
-        return model
 
     def _fitted_min_categories(self) -> Array:
         self._check_fitted()

@@ -7,7 +7,7 @@ for one category of one column.
 
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,47 +32,56 @@ class Names(dict[Name, int]):
 
 
 class CategoryRows:
-    """Rows whose cells point into `keys`, which are distinct and may include unused ones."""
-
     def __init__(self, ids: Array, names: Names, min_categories: Array) -> None:
-        self.shape = n_rows, width = ids.shape
+        self.shape = ids.shape
+        self.ids = ids
         self.names = names
         self.min_categories = min_categories
+
+    def index(self) -> tuple[Array, "Cells"]:
+        """Distinct keys, of which some may be unused, and each value's place among them."""
+        ids, (n_rows, width) = self.ids, self.shape
         columns = np.arange(width)
         lowest = ids.min(axis=0).astype(np.int64) if ids.min() < 0 else np.zeros(width, np.int64)
         highest = int(ids.max())
         spans = (highest if highest < _FEW_IDS else ids.max(axis=0)) - lowest + 1
         if spans.sum() <= max(n_rows, _FEW_IDS) * width:
-            self._cells, self._shifts = ids, spans.cumsum() - spans - lowest
-            owners = columns.repeat(spans)
-            self.keys = (np.arange(len(owners)) - self._shifts[owners]) * width + owners
-        else:
-            self.keys, cells = np.unique(ids * np.int64(width) + columns, return_inverse=True)
-            self._cells, self._shifts = cells.reshape(ids.shape), np.zeros(width, np.int64)
+            shifts, owners = spans.cumsum() - spans - lowest, columns.repeat(spans)
+            return (np.arange(len(owners)) - shifts[owners]) * width + owners, Cells(ids, shifts)
+        keys, places = np.unique(ids * np.int64(width) + columns, return_inverse=True)
+        return keys, Cells(places.reshape(ids.shape), np.zeros(width, np.int64))
 
-    def count(self, classes: Array, weights: Array, n_classes: int) -> Array:
-        """The weight of the rows that have each key, shaped (keys, classes)."""
-        n_keys, width = len(self.keys), self.shape[1]
-        counts = np.zeros(n_classes * n_keys)
+    def count(self, classes: Array, weights: Array, n_classes: int) -> tuple[Array, Array]:
+        """Keys, and the weight of the rows that have each, shaped (keys, classes)."""
+        keys, cells = self.index()
+        width = self.shape[1]
+        counts = np.zeros(n_classes * len(keys))
         unweighted = (weights == 1).all()
-        for rows, cells in self._blocks(max(_BLOCK, len(counts)) // width):
-            cells += classes[rows, None] * n_keys
+        for rows, places in cells.blocks(max(_BLOCK, len(counts)) // width):
+            places += classes[rows, None] * len(keys)
             spread = None if unweighted else weights[rows].repeat(width)
-            counts += np.bincount(cells.ravel(), spread, len(counts))
-        return counts.reshape(n_classes, n_keys).T
+            counts += np.bincount(places.ravel(), spread, len(counts))
+        return keys, counts.reshape(n_classes, len(keys)).T
 
-    def sum(self, by_key: Array) -> Array:
-        """Add up each row's values, from (keys, classes) to (rows, classes)."""
-        sums = np.empty((self.shape[0], by_key.shape[1]))
-        for rows, cells in self._blocks(_BLOCK // (self.shape[1] * by_key.shape[1])):
-            by_key.take(cells.T, axis=0).sum(axis=0, out=sums[rows])
+
+class Cells(NamedTuple):
+    """Places in a list, `values + shifts`. That sum is quickest made a block at a time."""
+
+    values: Array
+    shifts: Array
+
+    def sum(self, listed: Array) -> Array:
+        """Add up what each row points to, from (places, classes) to (rows, classes)."""
+        sums = np.empty((len(self.values), listed.shape[1]))
+        for rows, places in self.blocks(_BLOCK // (len(self.shifts) * listed.shape[1])):
+            listed.take(places.T, axis=0).sum(axis=0, out=sums[rows])
         return sums
 
-    def _blocks(self, n_rows: int) -> Iterator[tuple[slice, Array]]:
+    def blocks(self, n_rows: int) -> Iterator[tuple[slice, Array]]:
         step = max(n_rows, 8)
-        for start in range(0, self.shape[0], step):
+        for start in range(0, len(self.values), step):
             rows = slice(start, start + step)
-            yield rows, self._cells[rows] + self._shifts
+            yield rows, self.values[rows] + self.shifts
 
 
 def read_table(X: Any) -> Array:

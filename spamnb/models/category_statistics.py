@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from spamnb.models.categories import FIRST_NAME, MISSING, CategoryRows, Name, Names
+from spamnb.models.categories import FIRST_NAME, MISSING, CategoryRows, Cells, Name, Names
 from spamnb.models.matrices import check_non_negative
 from spamnb.models.statistics import remainder
 from spamnb.rows import Array
 
 _END = np.iinfo(np.int64).max
+_CODES_PER_VALUE = 32  # A batch may list this many codes for each value, which bounds its cost.
 
 
 class CategoryStatistics:
@@ -25,18 +26,21 @@ class CategoryStatistics:
         self._counts = np.zeros((1, n_classes))
         self._totals = np.zeros((width, n_classes))  # Missing values are not in them.
         self._count_categories()
+        self._code_list: tuple[object, Array] | None = None  # the smoothing, and its result
 
     def add(self, X: CategoryRows, classes: Array, weights: Array) -> None:
-        self._add(X.keys, X.names, X.count(classes, weights, self._counts.shape[1]))
+        keys, counts = X.count(classes, weights, self._counts.shape[1])
+        self._add(keys, X.names, counts)
 
     def plan_removal(self, X: CategoryRows, classes: Array, weights: Array) -> Callable[[], None]:
-        keys, counts = self._observed(X.keys, X.count(classes, weights, self._counts.shape[1]))
+        keys, counts = self._observed(*X.count(classes, weights, self._counts.shape[1]))
         places = self._find(self._own_keys(keys, X.names))
         left = remainder(self._counts[places], counts)
         totals = remainder(self._totals, self._by_column(keys, counts))
 
         def remove() -> None:
             self._counts[places], self._totals = left, totals
+            self._code_list = None
             emptied = places[(places >= 0) & ~left.any(axis=1)]
             if len(emptied):
                 self._keys = np.delete(self._keys, emptied)
@@ -68,16 +72,31 @@ class CategoryStatistics:
         self._totals[:] = arrays["category_totals"]  # Summed afresh, they would round differently.
 
     def log_likelihood(self, X: CategoryRows, alpha: float) -> Array:
-        ids, columns = np.divmod(X.keys, self._width)
-        places = self._find(self._own_keys(X.keys, X.names))
-        n_codes = self._codes_in_use(X.min_categories)
+        n_codes = int(self._codes_in_use(X.min_categories).max())
+        if X.names or n_codes > _CODES_PER_VALUE * X.shape[0]:
+            keys, cells = X.index()
+            return cells.sum(self._terms(self._own_keys(keys, X.names), alpha, X.min_categories))
+        # Each column lists its codes and then a zero. Codes beyond the list are sent to that zero,
+        # and a missing value, being -1, lands on the zero of the column before.
+        columns = np.arange(self._width)
+        smoothing = alpha, X.min_categories.tobytes()
+        if self._code_list is None or self._code_list[0] != smoothing:
+            keys = np.arange(n_codes + 1) * self._width + columns[:, None]
+            self._code_list = smoothing, self._terms(keys.ravel(), alpha, X.min_categories)
+        codes = np.minimum(X.ids, np.int64(n_codes)) if X.ids.max() > n_codes else X.ids
+        return Cells(codes, columns * (n_codes + 1)).sum(self._code_list[1])
+
+    def _terms(self, keys: Array, alpha: float, min_categories: Array) -> Array:
+        """What each key adds to the log-likelihood, shaped (keys, classes)."""
+        ids, columns = np.divmod(keys, self._width)
+        places = self._find(keys)
         known = places >= 0
         if alpha:  # Smoothing gives a probability to the codes in the gaps, too.
-            known |= (ids >= 0) & (ids < n_codes[columns])
+            known |= (ids >= 0) & (ids < self._codes_in_use(min_categories)[columns])
         counts = self._counts.take(places, axis=0)
-        by_key = self.log_probability(counts, columns, alpha, X.min_categories)
-        by_key[~known] = 0
-        return X.sum(by_key)
+        terms = self.log_probability(counts, columns, alpha, min_categories)
+        terms[~known] = 0
+        return terms
 
     def log_probability(
         self, counts: Array, columns: Array, alpha: float, min_categories: Array
@@ -89,7 +108,8 @@ class CategoryStatistics:
         totals = self._totals + smoothing * sizes[:, None]
         shares = (counts + smoothing.take(columns, axis=0)) / totals.take(columns, axis=0)
         with np.errstate(divide="ignore"):
-            return np.log(shares, out=shares)  # type: ignore[no-any-return]
+            logs: Array = np.log(shares)
+        return logs
 
     def n_categories(self, min_categories: Array) -> Array:
         """Each column's codes up to the largest, and its names."""
@@ -114,6 +134,7 @@ class CategoryStatistics:
 
     def _add(self, keys: Array, names: Names, counts: Array) -> None:
         keys, counts = self._observed(keys, counts)
+        self._code_list = None
         for name in list(names):
             self._names.include(name)
         keys = self._own_keys(keys, names)

@@ -24,6 +24,12 @@ sneeze teacher cold, headache teacher concussion
 X = [["com", 0, 1.5], ["org", 3, None], [None, -7, 20.0], ["biz", 10**12, 0.5], ["com", 1, 9.0]]
 Y = ["ham", "ham", "spam", "spam", "other"]
 EDGES = {2: [1, 10]}
+FRACTIONS = "It passes fractions as categories. scikit-learn truncates them, and we refuse them."
+EXCUSED_CHECKS = {
+    "check_classifiers_one_label_sample_weights": FRACTIONS,
+    "check_positive_only_tag_during_fit": FRACTIONS,
+    "check_sample_weight_equivalence_on_dense_data": FRACTIONS,
+}
 
 
 def examples(text):
@@ -110,6 +116,25 @@ def test_streaming_merging_and_unlearning_agree_with_one_fit(alpha):
     assert_same(merged.unlearn(X[1:], Y[1:]), new().partial_fit(X[:1], Y[:1], classes=Y))
 
 
+def test_predictions_on_codes_follow_every_change():
+    codes, query = [[0, 1], [1, 0], [2, 1]], [[0, 1], [2, np.nan], [np.nan, 7]]
+    model = CategoricalNB().fit(codes[:2], [0, 1])
+    before = model.predict_proba(query)
+    after = model.partial_fit(codes[2:], [1]).predict_proba(query)
+    assert_allclose(after, CategoricalNB().fit(codes, [0, 1, 1]).predict_proba(query))
+    assert_allclose(after[2], [1 / 3, 2 / 3])
+    assert_allclose(model.unlearn(codes[2:], [1]).predict_proba(query), before)
+    smoother = CategoricalNB(alpha=5).fit(codes[:2], [0, 1])
+    assert_allclose(model.set_params(alpha=5).predict_proba(query), smoother.predict_proba(query))
+
+
+def test_weights_count_as_repeats():
+    repeats = [2, 0, 1, 0, 3]
+    rows, labels = np.repeat(np.array(X, object), repeats, axis=0), np.repeat(Y, repeats)
+    weighted = CategoricalNB(bin_edges=EDGES).fit(X, Y, repeats)
+    assert_same(weighted, CategoricalNB(bin_edges=EDGES).fit(rows, labels))
+
+
 def test_a_loaded_model_carries_on(tmp_path):
     model = CategoricalNB(bin_edges=EDGES).fit(X, Y)
     model.save(tmp_path / "model")
@@ -167,6 +192,15 @@ def test_unusable_parameters_are_named(params):
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit")
 def test_check_estimator():
-    results = check_estimator(CategoricalNB(), on_fail=None, on_skip=None)
+    results = check_estimator(
+        CategoricalNB(), expected_failed_checks=EXCUSED_CHECKS, on_fail=None, on_skip=None
+    )
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+    assert all(
+        "needs bin_edges" in causes(r["exception"]) for r in results if r["status"] == "xfail"
+    )
+
+
+def causes(error):
+    return f"{error} {error.__cause__ or error.__context__}"
