@@ -19,7 +19,7 @@ def test_figures_match_scikit_learn(seed):
     is_spam, scores = tied_scores(seed)
     labels = np.select([scores > 0.5, scores < -0.5], ["spam", "ham"], "unsure")
     probabilities = 1 / (1 + np.exp(-scores))
-    verdicts = list(map(Verdict, labels, probabilities, scores))
+    verdicts = list(map(Verdict, labels, probabilities, scores, scores))
     facts = summarise(Run(Settings(), is_spam.tolist(), verdicts, 0, None, None))
     marked = labels == "spam"
     _, junked, missed, _ = reference.confusion_matrix(is_spam, marked).ravel()
