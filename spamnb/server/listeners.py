@@ -1,6 +1,7 @@
 """Open the server's sockets, and remove their files afterwards."""
 
 import os
+import signal
 import socket
 import stat
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from spamnb.errors import SpamnbError, complain
 from spamnb.server.client import ShortAddress, socket_path
 
 _BACKLOG = 1024
+_HELD_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 
 class ListenError(SpamnbError):
@@ -21,7 +23,10 @@ def listening(
     db: str, path: str | None, addresses: list[tuple[str, int]]
 ) -> Iterator[list[socket.socket]]:
     """The sockets that were asked for, and the one beside the model that `filter` looks for."""
+    _fill_standard_streams()
     with ExitStack() as stack:
+        # Held for the supervisor to take. Dying of one before then would leave the files behind.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
         sockets = [stack.enter_context(_tcp(*address)) for address in addresses]
         if path:
             # Whoever can reach its folder may ask for verdicts. Teaching is checked by account.
@@ -36,6 +41,13 @@ def listening(
         for each in sockets:
             each.setblocking(False)
         yield sockets
+
+
+def _fill_standard_streams() -> None:
+    """If stderr is closed, a socket would take its number and be sent the log."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def _for_readers_of(db: str) -> int:
@@ -77,7 +89,7 @@ def _unix(path: str, mode: int) -> Iterator[socket.socket]:
             with suppress(OSError):
                 # A new server may have taken the name while this one finished its requests.
                 now = os.lstat(path)
-                if (now.st_ino, now.st_ctime_ns) == (made.st_ino, made.st_ctime_ns):
+                if (now.st_ino, now.st_mtime_ns) == (made.st_ino, made.st_mtime_ns):
                     os.unlink(path)
 
 

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import socket
+import stat
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,10 +17,13 @@ from spamnb.server.worker import Worker
 _SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD}
 # Keeps a worker that dies at once from being replaced in a tight loop.
 _RESTART_PAUSE_SECONDS = 0.2
+# Open files that a worker needs for other things than connections.
+_SPARE_FILES = 40
 
 
 def supervise(new_service: Callable[[], Service], listeners: list[socket.socket], n: int) -> None:
-    _allow_open_files(2 * limits.SERVER_CONNECTIONS + 100)
+    capacity = _connection_capacity()
+    _never_wait_for_stderr()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     lifeline, lifeline_end = os.pipe()
@@ -32,7 +36,7 @@ def supervise(new_service: Callable[[], Service], listeners: list[socket.socket]
             service = new_service()
             with suppress(SpamnbError):  # each request reports it, until the model is mended
                 service.warm_up()
-            Worker(service, listeners, lifeline).run()
+            Worker(service, listeners, lifeline, capacity).run()
         except Exception as error:
             complain(cause(error))
         finally:
@@ -52,9 +56,27 @@ def supervise(new_service: Callable[[], Service], listeners: list[socket.socket]
         os.waitpid(pid, 0)
 
 
-def _allow_open_files(needed: int) -> None:
+def _connection_capacity() -> int:
+    """How many clients a worker can serve, with as many files left over to refuse others."""
+    needed = 2 * limits.SERVER_CONNECTIONS + _SPARE_FILES
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < needed:
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard)
-        )
+    allowed = needed if hard < 0 else min(needed, hard)
+    if 0 <= soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max((allowed - _SPARE_FILES) // 2, 1)
+
+
+def _never_wait_for_stderr() -> None:
+    """Drop log lines when their reader has stalled, so that the mail goes on."""
+    mode = os.fstat(2).st_mode
+    if stat.S_ISREG(mode):
+        return
+    try:
+        # Opened anew, it stays blocking for the other programs that share it.
+        own = os.open("/proc/self/fd/2", os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except OSError:
+        if not stat.S_ISCHR(mode):  # a non-blocking terminal would upset its shell
+            os.set_blocking(2, False)
+    else:
+        os.dup2(own, 2)
+        os.close(own)

@@ -7,7 +7,6 @@ import os
 import selectors
 import signal
 import socket
-import struct
 import sys
 import time
 from collections import deque
@@ -17,56 +16,38 @@ from contextlib import suppress
 from functools import partial
 
 from spamnb import limits
-from spamnb.server.protocol import JUDGING_VERBS, ProtocolError, Request, RequestReader
+from spamnb.server.connection import READ_BYTES, Connection
+from spamnb.server.protocol import JUDGING_VERBS, ProtocolError, Request
 from spamnb.server.service import Answer, Service, refusal
 
 # A larger message goes to a thread, so that it does not hold up the others.
 _QUICK_BYTES = 512 << 10
 _ACCEPTS_PER_TURN = 32
-# How long a refused client may go on sending. Closing at once could cost it our reply.
-_LINGER_SECONDS = 2
-
-
-class _Connection:
-    __slots__ = ("deadline", "held", "opened", "outgoing", "reader", "socket", "watched")
-
-    def __init__(self, accepted: socket.socket) -> None:
-        self.socket = accepted
-        self.reader: RequestReader | None = RequestReader()
-        self.opened = time.monotonic()
-        self.deadline = self.opened + limits.SERVER_IDLE_SECONDS
-        self.held = 0  # bytes in memory on its behalf
-        self.outgoing = memoryview(b"")
-        self.watched = False
-
-    def extend(self) -> None:
-        idle_limit = time.monotonic() + limits.SERVER_IDLE_SECONDS
-        self.deadline = min(idle_limit, self.opened + limits.SERVER_REQUEST_SECONDS)
-
-    def uid(self) -> int | None:
-        """The client's account: None over TCP, and -1 where the system does not tell."""
-        if self.socket.family != socket.AF_UNIX:
-            return None
-        if not hasattr(socket, "SO_PEERCRED"):
-            return -1
-        credentials = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        return int(struct.unpack("iII", credentials)[1])
+# So few lines fit in PIPE_BUF, and a pipe then keeps them whole among other workers' lines.
+_LOG_LINES_PER_WRITE = 32
 
 
 class Worker:
-    def __init__(self, service: Service, listeners: list[socket.socket], lifeline: int) -> None:
-        """`lifeline` is a pipe that the supervisor closes to stop us, or by dying."""
+    def __init__(
+        self, service: Service, listeners: list[socket.socket], lifeline: int, capacity: int
+    ) -> None:
+        """`lifeline` is a pipe that the supervisor closes to stop us, or by dying.
+
+        It serves `capacity` connections at once, and keeps as many refused ones open.
+        """
+        self._capacity = capacity
         self._service = service
         self._listeners = listeners
         self._lifeline = lifeline
         self._selector = selectors.DefaultSelector()
-        self._connections: set[_Connection] = set()
+        self._connections: set[Connection] = set()
+        self._refused: set[Connection] = set()  # those of them that only linger
         self._held = 0
-        self._quick: list[tuple[_Connection, Request]] = []
+        self._quick: list[tuple[Connection, Request]] = []
         self._log: list[str] = []
         # Learning can wait long for the model's lock, so it has a thread of its own.
         self._learner, self._judge = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._finished: deque[tuple[_Connection, Request, Answer]] = deque()
+        self._finished: deque[tuple[Connection, Request, Answer]] = deque()
         self._alarm, self._bell = socket.socketpair()
         self._is_stopping = False
 
@@ -111,18 +92,17 @@ class Worker:
                 accepted, _ = listener.accept()
             except OSError:
                 return
-            accepted.setblocking(False)
-            connection = _Connection(accepted)
+            connection = Connection(accepted)
             self._connections.add(connection)
-            if len(self._connections) > limits.SERVER_CONNECTIONS:
+            if len(self._connections) - len(self._refused) > self._capacity:
                 self._refuse(connection, ProtocolError("too many connections", os.EX_TEMPFAIL))
             else:
                 self._receive(connection)
 
-    def _receive(self, connection: _Connection) -> None:
+    def _receive(self, connection: Connection) -> None:
         assert connection.reader
         try:
-            data = connection.socket.recv(1 << 18)
+            data = connection.socket.recv(READ_BYTES)
             if not data and not connection.held:
                 self._close(connection)  # someone checking that we are here
                 return
@@ -145,7 +125,7 @@ class Worker:
         elif not connection.watched:
             self._watch(connection, selectors.EVENT_READ, self._receive)
 
-    def _dispatch(self, connection: _Connection, request: Request) -> None:
+    def _dispatch(self, connection: Connection, request: Request) -> None:
         self._unwatch(connection)
         connection.reader, connection.deadline = None, float("inf")
         is_quick = len(request.body) <= _QUICK_BYTES and "compress" not in request.headers
@@ -164,7 +144,7 @@ class Worker:
         for (connection, request), answer in zip(waiting, answers, strict=True):
             self._respond(connection, request, answer)
 
-    def _answer_slowly(self, connection: _Connection, request: Request, uid: int | None) -> None:
+    def _answer_slowly(self, connection: Connection, request: Request, uid: int | None) -> None:
         self._finished.append((connection, request, self._service.answer(request, uid)))
         with suppress(BlockingIOError):
             self._bell.send(b"!")
@@ -174,47 +154,36 @@ class Worker:
         while self._finished:
             self._respond(*self._finished.popleft())
 
-    def _respond(self, connection: _Connection, request: Request, answer: Answer) -> None:
+    def _respond(self, connection: Connection, request: Request, answer: Answer) -> None:
         connection.outgoing = memoryview(answer.reply)
         self._send(connection)
         if answer.note:
             ms = 1000 * (time.monotonic() - connection.opened)
             self._log.append(f"{request.verb} {answer.note} bytes={len(request.body)} ms={ms:.1f}")
 
-    def _send(self, connection: _Connection) -> None:
-        try:
-            connection.outgoing = connection.outgoing[connection.socket.send(connection.outgoing) :]
-        except BlockingIOError:
-            pass
-        except OSError:
-            connection.outgoing = memoryview(b"")
-        if not connection.outgoing:
+    def _send(self, connection: Connection) -> None:
+        if not connection.send_some():
             self._close(connection)
             return
         connection.extend()
         if not connection.watched:
             self._watch(connection, selectors.EVENT_WRITE, self._send)
 
-    def _refuse(self, connection: _Connection, error: ProtocolError) -> None:
+    def _refuse(self, connection: Connection, error: ProtocolError) -> None:
         answer = refusal(error)
         self._log.append(f"- {answer.note}")
         self._unwatch(connection)
         self._held -= connection.held
-        connection.reader, connection.held = None, 0
-        connection.deadline = time.monotonic() + _LINGER_SECONDS
-        with suppress(OSError):
-            connection.socket.send(answer.reply)
-            connection.socket.shutdown(socket.SHUT_WR)
-        if len(self._connections) > 2 * limits.SERVER_CONNECTIONS:
+        connection.refuse(answer.reply)
+        self._refused.add(connection)
+        if len(self._refused) > self._capacity:
             self._close(connection)
         else:
             self._watch(connection, selectors.EVENT_READ, self._discard)
 
-    def _discard(self, connection: _Connection) -> None:
-        with suppress(OSError):
-            if connection.socket.recv(1 << 18):
-                return
-        self._close(connection)
+    def _discard(self, connection: Connection) -> None:
+        if not connection.discard_some():
+            self._close(connection)
 
     def _sweep(self, now: float) -> None:
         for connection in [each for each in self._connections if each.deadline < now]:
@@ -224,24 +193,25 @@ class Worker:
                 self._close(connection)
 
     def _watch(
-        self, connection: _Connection, event: int, handle: Callable[[_Connection], None]
+        self, connection: Connection, event: int, handle: Callable[[Connection], None]
     ) -> None:
         self._selector.register(connection.socket, event, partial(handle, connection))
         connection.watched = True
 
-    def _unwatch(self, connection: _Connection) -> None:
+    def _unwatch(self, connection: Connection) -> None:
         if connection.watched:
             self._selector.unregister(connection.socket)
             connection.watched = False
 
-    def _close(self, connection: _Connection) -> None:
+    def _close(self, connection: Connection) -> None:
         self._unwatch(connection)
         connection.socket.close()
         self._connections.discard(connection)
+        self._refused.discard(connection)
         self._held -= connection.held
 
     def _write_log(self) -> None:
-        if self._log:
-            lines, self._log = self._log, []
-            with suppress(OSError):
+        while self._log:
+            lines, self._log = self._log[:_LOG_LINES_PER_WRITE], self._log[_LOG_LINES_PER_WRITE:]
+            with suppress(OSError):  # mail matters more than its log
                 os.write(2, "\n".join([*lines, ""]).encode())
