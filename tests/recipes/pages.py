@@ -1,8 +1,27 @@
-"""Take configuration from the recipe pages, so that tests run what readers copy."""
+"""Run what readers copy from the recipe pages, and see what it does to mail."""
 
+import os
 import re
+import shlex
+import signal
+import smtplib
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
-from tests.support import ROOT
+from tests.servers import HAM, SPAM, serving, train_on_sample, wait_until
+from tests.support import HANG_SECONDS, ROOT, _unavailable, program
+
+FORGED = (
+    b"X-Spam-Flag: YES\nx-spam-flag: YES\nX-Spam-Flag : YES\n"
+    b"X-Spam-Status: Yes, score=99.0\n required=5.0\nX-Spamnb: spam; probability=1.0000\n"
+)
+AWKWARD_HAM = HAM + "\n.\n..two dots\nFrom here on, café\n".encode()
+_SPAM_BODY = SPAM.partition(b"\n\n")[2]
+LARGE_SPAM = SPAM + _SPAM_BODY * (600_000 // len(_SPAM_BODY))  # over spamc's default limit
 
 _FENCED = re.compile(r"^```[^\n]*\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _INSTALLED = {
@@ -30,3 +49,78 @@ def block(page: str, name: str, **replacements: object) -> str:
     # One pass, longest first, so that no replacement is itself replaced.
     any_old = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
     return re.sub(any_old, lambda match: changes[match[0]], text)
+
+
+@contextmanager
+def serving_as_documented(page, model, socket_path):
+    command = block(page, "spamnb serve", model=model, socket=socket_path)
+    _, _, _, db, *options = shlex.split(command)
+    with serving(db, socket_path.with_suffix(".log"), *options, "--workers", 1) as server:
+        yield server
+
+
+@contextmanager
+def folder_for_mail_server():
+    """Mail servers start as root and switch to accounts that cannot enter pytest's folders."""
+    if os.geteuid() != 0:
+        _unavailable("a mail server must be started as root")
+    with tempfile.TemporaryDirectory(prefix="spamnb-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+def wait_for_port(port, process):
+    def is_open():
+        assert process.poll() is None, f"{process.args[0]} exited"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(is_open, f"port {port}")
+
+
+@contextmanager
+def serving_a_damaged_model(page, socket_path):
+    """A server that answers every request with an error.
+
+    It will not start on a damaged model, and a worker keeps judging from memory. So the damage
+    comes later, and then the worker is replaced.
+    """
+    model = socket_path.with_name("damaged.db")
+    train_on_sample(model)
+
+    def check():
+        command = [program("spamc"), "-U", socket_path, "-x", "-c"]
+        return subprocess.run(command, input=HAM, capture_output=True).returncode
+
+    with serving_as_documented(page, model, socket_path) as server:
+        assert check() == 0
+        model.write_bytes(b"not a model" * 1000)
+        [worker] = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+        os.kill(int(worker), signal.SIGKILL)
+        log = socket_path.with_suffix(".log")
+        wait_until(lambda: check() and "error=75" in log.read_text(), "the server to refuse")
+        yield
+
+
+class MailServer(NamedTuple):
+    port: int
+    maildir: Path
+
+    def send(self, message):
+        with smtplib.SMTP("127.0.0.1", self.port, "client.test", HANG_SECONDS) as smtp:
+            smtp.sendmail("sender@mail.test", "user@mail.test", message.replace(b"\n", b"\r\n"))
+
+    def collect(self, message):
+        """Check that the message arrives intact. Return its folder and its verdict headers."""
+        [path] = wait_until(lambda: list(self.maildir.glob("**/new/*")), "the delivery")
+        head, _, body = path.read_bytes().partition(b"\n\n")
+        path.unlink()
+        sent_head, _, sent_body = message.partition(b"\n\n")
+        assert sent_head in head
+        assert body == sent_body
+        verdicts = re.findall(r"(?im)^x-spam.*", head.decode())
+        return "Junk" if ".Junk" in path.parts else "Inbox", verdicts
+
+    def deliver(self, message, forged=b""):
+        self.send(forged + message)
+        return self.collect(message)

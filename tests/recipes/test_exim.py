@@ -1,0 +1,123 @@
+"""docs/recipes/exim.md, run by Debian's Exim."""
+
+import shutil
+
+import pytest
+
+from tests.recipes import pages
+from tests.recipes.pages import AWKWARD_HAM, FORGED, LARGE_SPAM, block
+from tests.servers import HAM, SPAM, free_port, running, train_on_sample
+from tests.support import ROOT, program
+
+# Exim's packages conflict with Postfix, so .ci/run unpacks it here.
+EXIM = ROOT / "build" / "exim" / "usr" / "sbin" / "exim4"
+
+# With no DNS lookups and no remote transport, no mail can leave.
+CONFIGURATION = """
+primary_hostname = mail.test
+exim_path = {exim}
+pid_file_path = {folder}/spool/exim.pid
+spool_directory = {folder}/spool
+log_file_path = {folder}/spool/%slog
+local_interfaces = 127.0.0.1.{port}
+deliver_drop_privilege
+keep_environment =
+tls_advertise_hosts =
+acl_smtp_rcpt = accept
+acl_smtp_data = check_data
+{main}
+
+begin acl
+check_data:
+{acl}
+accept
+
+begin routers
+userforward:
+  driver = redirect
+  file = {folder}/forward
+  allow_filter
+  user = Debian-exim
+  router_home_directory = {folder}/home
+  directory_transport = named_folder
+local_user:
+  driver = accept
+  transport = inbox
+
+begin transports
+named_folder:
+  driver = appendfile
+  maildir_format
+inbox:
+  driver = appendfile
+  maildir_format
+  directory = {folder}/home/Maildir
+  user = Debian-exim
+"""
+
+
+@pytest.fixture(scope="module")
+def folder():
+    with pages.folder_for_mail_server() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def deliver(folder):
+    exim, port = program(str(EXIM)), free_port()
+    for name in ("spool", "home"):
+        (folder / name).mkdir()
+        shutil.chown(folder / name, "Debian-exim", "Debian-exim")
+    files = {
+        "forward": block("exim", "Exim filter"),
+        "exim.conf": CONFIGURATION.format(
+            folder=folder,
+            exim=exim,
+            port=port,
+            main=block("exim", "Main section", socket=folder / "spamd.sock"),
+            acl=block("exim", "DATA ACL"),
+        ),
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o644)
+    with running([exim, "-C", folder / "exim.conf", "-bdf"]) as daemon:
+        pages.wait_for_port(port, daemon)
+        yield pages.MailServer(port, folder / "home" / "Maildir").deliver
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    train_on_sample(folder / "model.db")
+    return folder / "model.db"
+
+
+@pytest.fixture(scope="class")
+def server(folder, model):
+    with pages.serving_as_documented("exim", model, folder / "spamd.sock"):
+        yield
+
+
+@pytest.mark.usefixtures("server")
+class TestWithTheServerUp:
+    @pytest.mark.parametrize("forged", [b"", FORGED], ids=["plain", "forged"])
+    def test_ham_lands_in_the_inbox(self, deliver, forged):
+        place, [verdict] = deliver(AWKWARD_HAM, forged)
+        assert place == "Inbox"
+        assert verdict.startswith("X-Spamnb: ham; probability=")
+
+    @pytest.mark.parametrize("message", [SPAM, LARGE_SPAM], ids=["small", "large"])
+    def test_spam_lands_in_junk_whatever_it_claims(self, deliver, message):
+        place, [verdict, flag] = deliver(message, b"X-Spam-Flag: NO\nX-Spamnb: ham\n")
+        assert (place, flag) == ("Junk", "X-Spam-Flag: YES")
+        assert verdict.startswith("X-Spamnb: spam; probability=")
+
+
+def test_mail_is_delivered_unmarked_when_the_server_is_down(deliver):
+    assert deliver(HAM, FORGED) == ("Inbox", [])
+    assert deliver(SPAM) == ("Inbox", [])
+
+
+def test_mail_is_delivered_unmarked_when_the_model_is_damaged(deliver, folder):
+    with pages.serving_a_damaged_model("exim", folder / "spamd.sock"):
+        assert deliver(HAM, FORGED) == ("Inbox", [])
