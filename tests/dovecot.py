@@ -1,0 +1,183 @@
+"""A private Dovecot on loopback, with IMAP, IMAPS and delivery by LMTP."""
+
+import imaplib
+import os
+import pwd
+import shutil
+import smtplib
+import socket
+import ssl
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.servers import free_port, running, wait_until
+from tests.support import HANG_SECONDS, _unavailable, program
+
+PASSWORD = "secret"
+# Dovecot refuses to handle mail as root.
+MAIL_ACCOUNT = pwd.getpwnam("nobody")
+
+_CONFIG = """
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/dovecot.log
+protocols = imap lmtp
+listen = 127.0.0.1
+ssl_cert = <{folder}/certificate.pem
+ssl_key = <{folder}/key.pem
+auth_failure_delay = 0
+# Nothing may leave this instance.
+sendmail_path = /bin/false
+postmaster_address = postmaster@localhost
+mail_location = maildir:~/Maildir
+mail_fsync = never
+passdb {{
+  driver = passwd-file
+  args = {folder}/passwd
+}}
+userdb {{
+  driver = passwd-file
+  args = {folder}/passwd
+}}
+service anvil {{
+  chroot =
+  # Without this, a wrong password slows down the logins that follow.
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+  inet_listener imaps {{
+    port = {tls_port}
+  }}
+}}
+namespace inbox {{
+  inbox = yes
+{mailboxes}
+}}
+"""
+_SPECIAL_USE = "\n".join(
+    f"mailbox {name} {{\nspecial_use = \\{name}\nauto = subscribe\n}}"
+    for name in ("Archive", "Drafts", "Junk", "Sent", "Trash")
+)
+
+
+@dataclass(frozen=True)
+class Dovecot:
+    folder: Path
+    port: int
+    tls_port: int
+
+    @property
+    def config(self):
+        return self.folder / "dovecot.conf"
+
+    @property
+    def certificate(self):
+        """Self-signed, for localhost and 127.0.0.1."""
+        return self.folder / "certificate.pem"
+
+    def home(self, user):
+        return self.folder / "homes" / user
+
+    def log(self):
+        path = self.folder / "dovecot.log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def imap(self, user, *, tls=False):
+        """A client that is logged in. Use it in a `with` statement."""
+        if tls:
+            trust = ssl.create_default_context(cafile=self.certificate)
+            client = imaplib.IMAP4_SSL(
+                "localhost", self.tls_port, ssl_context=trust, timeout=HANG_SECONDS
+            )
+        else:
+            client = imaplib.IMAP4("127.0.0.1", self.port, timeout=HANG_SECONDS)
+        client.login(f'"{user}"', PASSWORD)
+        return client
+
+    def deliver(self, user, message):
+        """Deliver by LMTP. Raises if the mail is refused or deferred."""
+        with smtplib.LMTP(str(self.folder / "run" / "lmtp"), local_hostname="localhost") as lmtp:
+            lmtp.sendmail("sender@example.org", [user], with_crlf(message))
+
+    def messages(self, user, mailbox="INBOX"):
+        """The mailbox's messages, oldest first, with CRLF line ends. No flag is changed."""
+        with self.imap(user) as client:
+            status, (count,) = client.select(mailbox, readonly=True)
+            assert status == "OK", count
+            parts = client.fetch("1:*", "(BODY.PEEK[])")[1] if int(count) else []
+        return [part[1] for part in parts if isinstance(part, tuple)]
+
+
+def with_crlf(message):
+    return message.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+@contextmanager
+def public_folder():
+    """A temporary folder that the mail account can enter, as it cannot enter `tmp_path`."""
+    with tempfile.TemporaryDirectory(prefix="spamnb-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@contextmanager
+def running_dovecot(users=("alice",), extra_config=""):
+    """Every user has PASSWORD, and the folders Archive, Drafts, Junk, Sent and Trash."""
+    command = program("dovecot")
+    if os.geteuid() != 0:
+        _unavailable("Dovecot must be started by root")
+    with public_folder() as folder:
+        dovecot = Dovecot(folder, *_two_free_ports())
+        _make_certificate(dovecot)
+        _make_users(dovecot, users)
+        config = _CONFIG.format(**vars(dovecot), mailboxes=_SPECIAL_USE)
+        dovecot.config.write_text(f"{config}\n{extra_config}\n")
+        with running([command, "-F", "-c", dovecot.config]) as master:
+            wait_until(lambda: master.poll() is not None or _greets(dovecot.port), "Dovecot")
+            assert master.poll() is None, dovecot.log()
+            try:
+                yield dovecot
+            finally:
+                print(dovecot.log())  # pytest shows it if the test fails
+
+
+def _two_free_ports():
+    ports = set()
+    while len(ports) < 2:
+        ports.add(free_port())
+    return ports
+
+
+def _make_certificate(dovecot):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    names = "-subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
+    files = ["-keyout", dovecot.folder / "key.pem", "-out", dovecot.certificate]
+    command = [program("openssl"), *request.split(), *names.split(), *files]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def _make_users(dovecot, users):
+    uid, gid = MAIL_ACCOUNT.pw_uid, MAIL_ACCOUNT.pw_gid
+    lines = []
+    for user in users:
+        dovecot.home(user).mkdir(parents=True)
+        shutil.chown(dovecot.home(user), uid, gid)
+        lines.append(f"{user}:{{PLAIN}}{PASSWORD}:{uid}:{gid}::{dovecot.home(user)}\n")
+    (dovecot.folder / "passwd").write_text("".join(lines))
+
+
+def _greets(port):
+    try:
+        with socket.create_connection(("127.0.0.1", port), timeout=1) as connection:
+            return connection.recv(100).startswith(b"* OK")
+    except OSError:
+        return False
