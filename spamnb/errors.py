@@ -27,6 +27,20 @@ class ModelError(SpamnbError):
     status = os.EX_IOERR
 
 
+class CorruptModelError(ModelError):
+    def __init__(self, name: str, reason: object) -> None:
+        super().__init__(
+            f"{name} is corrupt or not a spamnb model ({reason}); "
+            "use 'spamnb restore --overwrite', or move it away and train again"
+        )
+
+
+class ExistingModelError(SpamnbError):
+    """A model would be overwritten."""
+
+    status = os.EX_CANTCREAT
+
+
 class TemporaryError(SpamnbError):
     """Nothing was changed, and the same call may work later."""
 

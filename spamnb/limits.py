@@ -43,3 +43,7 @@ SERVER_IDLE_SECONDS = 30
 SERVER_REQUEST_SECONDS = 300  # so that a trickle cannot hold a connection for ever
 SERVER_CONNECTIONS = 1000  # for each worker
 SERVER_BUFFERED_BYTES = 512 << 20  # for each worker
+
+# Personal counts that one process keeps in memory. Past this, those used longest ago are dropped,
+# and read again when they are needed. A user with 200 messages takes about 0.2 MB.
+PERSONAL_CACHE_BYTES = 320 << 20

@@ -9,9 +9,9 @@ import click
 import spamnb
 from spamnb.cli import pipe
 from spamnb.cli.options import (
-    chosen_model,
     jobs_option,
     json_option,
+    model_name,
     model_options,
     open_filter,
     paths_argument,
@@ -111,7 +111,7 @@ def stats(as_json: bool) -> None:
     import json
 
     with open_filter() as spam_filter:
-        facts = {"db": chosen_model(), **spam_filter.stats()}
+        facts = {"db": model_name(), **spam_filter.stats()}
     if as_json:
         print(json.dumps(facts))
         return

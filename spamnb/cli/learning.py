@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from spamnb.cli.options import (
-    chosen_model,
+    chosen_user,
     jobs_option,
+    model_name,
     model_options,
     open_filter,
     paths_argument,
@@ -16,7 +17,7 @@ from spamnb.cli.options import (
     table_options,
 )
 from spamnb.cli.sources import preview_tables, read_all
-from spamnb.errors import InputError, printable
+from spamnb.errors import InputError
 from spamnb.mail.mailboxes import Item
 
 
@@ -47,6 +48,8 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: 
     label = "spam" if spam else "ham" if ham else None
     if not (label or paths or any(settings.values())):
         raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
+    if chosen_user() and any(settings.values()):
+        raise click.UsageError("Settings belong to the whole model; leave out --user.")
     items = read_all(paths) if label or paths else iter(())
     for _ in _labelled(preview_tables(paths), label):
         pass  # a bad row must stop us before anything is learned
@@ -60,7 +63,7 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: 
     print(
         f"Learned {tally.learned + tally.moved}{f' as {label}' if label else ''} "
         f"({tally.moved} moved from the other label, {tally.known} already known). "
-        f"{_summary(stats)}"
+        f"{summary(stats)}"
     )
 
 
@@ -77,7 +80,7 @@ def forget(paths: tuple[str, ...]) -> None:
     """
     with open_filter() as spam_filter:
         forgotten = spam_filter.forget_many(item.message for item in read_all(paths, labels=False))
-        print(f"Forgot {forgotten}. {_summary(spam_filter.stats())}")
+        print(f"Forgot {forgotten}. {summary(spam_filter.stats())}")
 
 
 def _labelled(items: Iterable[Item], label: str | None) -> Iterator[tuple[bytes | str, str]]:
@@ -100,9 +103,9 @@ def _with_progress(items: Iterator[Item]) -> Iterator[Item]:
         yield from bar
 
 
-def _summary(stats: dict[str, object]) -> str:
-    summary = f"{printable(chosen_model())} has {stats['ham']} ham and {stats['spam']} spam."
-    return f"{summary} Before it can judge, {stats['lacking']}." if stats["lacking"] else summary
+def summary(stats: dict[str, object]) -> str:
+    has = f"{model_name()} has {stats['ham']} ham and {stats['spam']} spam."
+    return f"{has} Before it can judge, {stats['lacking']}." if stats["lacking"] else has
 
 
 COMMANDS = train, forget

@@ -11,6 +11,8 @@ import click
 
 import spamnb
 from spamnb.cli.environment import model_path
+from spamnb.errors import printable
+from spamnb.store.location import display_name
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -24,12 +26,13 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: str | None)
 
 
 def model_options(command: Command) -> Command:
-    return click.option(
+    option = partial(click.option, callback=_remember, expose_value=False)
+    command = option("--user", metavar="NAME", help="Use this user's personal model.")(command)
+    return option(
         "--db",
         type=click.Path(readable=False),
-        callback=_remember,
-        expose_value=False,
-        help="The model. Default: $SPAMNB_DB, else ~/.local/share/spamnb/model.db.",
+        help="The model: a file or a postgresql:// URL. "
+        "Default: $SPAMNB_DB, else ~/.local/share/spamnb/model.db.",
     )(command)
 
 
@@ -52,8 +55,18 @@ def chosen_model() -> str:
     return model_path(click.get_current_context().meta.get("spamnb.db"))
 
 
+def chosen_user() -> str | None:
+    return click.get_current_context().meta.get("spamnb.user")
+
+
+def model_name() -> str:
+    """The chosen model and user, fit to print."""
+    user = chosen_user()
+    return printable(display_name(chosen_model()) + (f" (user {user})" if user else ""))
+
+
 def open_filter() -> spamnb.SpamFilter:
-    return spamnb.SpamFilter(chosen_model())
+    return spamnb.SpamFilter(chosen_model(), chosen_user())
 
 
 def usable_cores() -> int:

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from io import BufferedReader
 
 _FLAGS = ("filter", "--spamassassin-headers")
-_CHOICES: dict[str, tuple[str, ...] | None] = {"--db": None, "--on-error": ("pass", "defer")}
+_CHOICES: dict[str, tuple[str, ...] | None] = {
+    "--db": None,
+    "--user": None,
+    "--on-error": ("pass", "defer"),
+}
 
 
 class _UsageError(Exception):
@@ -71,7 +75,7 @@ def _filtered(message: bytes, arguments: list[str]) -> tuple[bytes, int]:
         return message, os.EX_TEMPFAIL
     status = os.EX_OK
     try:
-        value, points = _verdict(model_path(options.get("--db")), message)
+        value, points = _verdict(model_path(options.get("--db")), options.get("--user"), message)
     except Exception as error:
         complain(cause(error))
         value, points = f"unsure; error={_error_word(error)}", 0.0
@@ -85,12 +89,13 @@ def _filtered(message: bytes, arguments: list[str]) -> tuple[bytes, int]:
         return message, os.EX_TEMPFAIL
 
 
-def _verdict(db: str, message: bytes) -> tuple[str, float]:
-    if answer := ask(db, message):
+def _verdict(db: str, user: str | None, message: bytes) -> tuple[str, float]:
+    if answer := ask(db, message, user):
         return answer
     from spamnb.filtering.spam_filter import SpamFilter
 
-    verdict = SpamFilter(db).classify(message)
+    with SpamFilter(db, user) as spam_filter:
+        verdict = spam_filter.classify(message)
     return summary(verdict.label, verdict.probability), verdict.points
 
 
@@ -116,5 +121,5 @@ def _options(arguments: list[str]) -> dict[str, str]:
         if not value or value.startswith("--") or (choices and value not in choices):
             raise _UsageError(f"{name} needs {' or '.join(choices or ['a value'])}")
     if "filter" not in options:
-        raise _UsageError("--db needs a value")
+        raise _UsageError("an option before filter needs a value")
     return options

@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from spamnb.cli.options import chosen_model, model_options, open_filter, usable_cores
+from spamnb.cli.options import chosen_model, chosen_user, model_options, open_filter, usable_cores
 from spamnb.errors import complain
 
 
@@ -51,6 +51,8 @@ def serve(
     from spamnb.server.supervisor import supervise
     from spamnb.store.sqlite import make_folder
 
+    if chosen_user():
+        raise click.UsageError("The server takes each request's user from the request.")
     db = chosen_model()
     with open_filter() as spam_filter:
         spam_filter.stats()  # a model that cannot be opened should stop us now

@@ -10,8 +10,8 @@ from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.training import Lesson
 from spamnb.mail.identity import mail_identity, text_identity
 from spamnb.mail.mime import parse
-from spamnb.store.ledger import LABELS
 from spamnb.store.packing import pack_columns
+from spamnb.store.records import LABELS
 
 
 def identity(raw: bytes | str) -> bytes:

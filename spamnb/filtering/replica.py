@@ -1,45 +1,63 @@
-"""A count table in memory that follows the ledger."""
+"""Count tables in memory that follow the ledger."""
 
 from __future__ import annotations
 
 import threading
+import time
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
+from spamnb import limits
 from spamnb.errors import ModelError, SpamnbError
-from spamnb.filtering.scorer import SCORERS, Scorer
-from spamnb.filtering.update import Update, sum_ledger
+from spamnb.filtering.kinds import KINDS
+from spamnb.filtering.personal import PersonalScorer, combined_state, sum_personal_ledger
+from spamnb.filtering.scorer import Scorer, SharedScorer, sum_ledger
+from spamnb.filtering.update import SharedUpdate
+from spamnb.filtering.users import Users
 from spamnb.rows import Array
-from spamnb.store.ledger import Ledger, State
+from spamnb.store.ledger import Ledger
 from spamnb.store.packing import Damaged
+from spamnb.store.records import SHARED, State
+
+_REMOTE_POLL_SECONDS = 0.2
 
 
 class Replica:
-    """Safe to share between threads. Scoring never waits for another process once it is loaded."""
+    """Safe to share between threads. Once it is loaded, scoring outlives the ledger's troubles."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.state = State()
-        self._scorer: Scorer | None = None
+        self.is_closed = False
+        self._scorer: SharedScorer | None = None
+        self._users = Users()
         self._is_current = False  # whether the scorer is the sum of the ledger at `state`
+        self._is_reachable = True
         self._has_glanced = False
+        self._snapshot_is_damaged = False
         # Taken in this order. A learner can wait for the ledger without holding up scoring.
         self._ledger_lock = threading.RLock()
-        self._table_lock = threading.RLock()
+        self.table_lock = threading.RLock()
 
     def close(self) -> None:
-        with self._ledger_lock, self._table_lock:
+        with self._ledger_lock, self.table_lock:
             self.ledger.close()
-            self._scorer, self._is_current = None, False
+            self._scorer, self._users, self.is_closed = None, Users(), True
 
     @contextmanager
     def reading(self) -> Iterator[State]:
         """A consistent view of the ledger, with no need for the table."""
-        with self._ledger_lock, self.ledger.transaction() as state:
+        with self._ledger_lock, self._transaction() as state:
             yield state
 
-    def scoring(self, columns: Array | None = None) -> tuple[threading.RLock, Scorer, State]:
-        """An up-to-date scorer, and the lock to hold while using it.
+    def _transaction(self, *, write: bool = False) -> AbstractContextManager[State]:
+        if self.is_closed:
+            raise SpamnbError("this SpamFilter is closed")
+        return self.ledger.transaction(write=write)
+
+    def scoring(self, user: str = SHARED, columns: Array | None = None) -> tuple[Scorer, State]:
+        """An up-to-date scorer, to be used under `table_lock`, and its cut-offs.
 
         Given one message's `columns`, the first call reads only the counts that they need: a
         process that filters a single message then takes no longer as the model grows.
@@ -48,70 +66,126 @@ class Replica:
             with self.reading() as state:
                 if columns is not None and not self._has_glanced and self._scorer is None:
                     self._has_glanced = True
-                    return self._table_lock, self._load(state, columns), state
-                return self._table_lock, self._catch_up(state), state
-        if self._ledger_lock.acquire(blocking=False):
+                    return self._glance(state, user, columns)
+                self._catch_up(state)
+        elif not self.ledger.database.is_remote and self._ledger_lock.acquire(blocking=False):
             try:
-                self._poll()
+                self.poll()
             finally:
                 self._ledger_lock.release()
-        with self._table_lock:
-            return self._table_lock, self._scorer, self.state
+        return self.loaded(user)
 
-    def _poll(self) -> None:
-        latest = self.ledger.peek()
-        if latest and (latest != self.state[:2] or not self._is_current):
-            # What is in memory is a better answer than an error.
-            with suppress(SpamnbError), self.ledger.transaction() as state:
-                self._catch_up(state)
+    def _glance(self, state: State, user: str, columns: Array) -> tuple[Scorer, State]:
+        shared, ledger = self._load(state, columns), self.ledger.of(user)
+        if user and state.version and (own := ledger.state()).version:
+            return sum_personal_ledger(ledger, shared, own), combined_state(state, own)
+        return shared, state
+
+    def loaded(self, user: str) -> tuple[Scorer, State]:
+        """Like `scoring`, after a call to it, with no new look at the ledger."""
+        own = self._users.states.get(user)
+        if own:
+            with self.table_lock:
+                is_stale = self._users.counts(user)[0] < own.version
+            if is_stale and self._is_reachable:
+                self._load_user(user)
+        with self.table_lock:
+            assert self._scorer
+            if own and (counts := self._users.counts(user)[1]):
+                return PersonalScorer(self._scorer, counts, own), combined_state(self.state, own)
+            return self._scorer, self.state
+
+    def _load_user(self, user: str) -> None:
+        # On failure, the older counts or the shared model are a better answer than an error.
+        if self._ledger_lock.acquire(timeout=limits.READ_WAIT_SECONDS):
+            try:
+                with suppress(SpamnbError), self._transaction() as state:
+                    shared = self._catch_up(state)
+                    if own := self._users.states.get(user):
+                        counts = sum_personal_ledger(self.ledger.of(user), shared, own).counts
+                        with self.table_lock:
+                            self._users.keep(user, own.version, counts)
+            finally:
+                self._ledger_lock.release()
+
+    def poll(self) -> None:
+        with self._ledger_lock:
+            latest = None if self.is_closed else self.ledger.peek()
+            self._is_reachable = bool(latest) or not self.ledger.database.is_remote
+            if latest and (latest != self.state[:2] or not self._is_current):
+                # What is in memory is a better answer than an error.
+                with suppress(SpamnbError), self._transaction() as state:
+                    self._catch_up(state)
 
     @contextmanager
-    def writing(self) -> Iterator[Update]:
+    def writing(self) -> Iterator[SharedUpdate]:
         """One transaction that changes the ledger and the table together, or neither."""
         with self._ledger_lock:
             update = None
             try:
-                with self.ledger.transaction(write=True) as state, self._table_lock:
-                    update = Update(self.ledger, self._catch_up(state), state)
-                    self._is_current = False
-                    yield update
+                with self._transaction(write=True) as state:
+                    scorer = self._catch_up(state)
+                    with self.table_lock:
+                        update = SharedUpdate(self.ledger, scorer, state)
+                        update.needs_snapshot = self._snapshot_is_damaged
+                        self._is_current = False
+                        yield update
                     update.save()
+                    users = self.ledger.users(state.version) if update.users else {}
             except BaseException:
                 if update:
-                    with self._table_lock:
+                    with self.table_lock:
                         update.undo()
                 raise
-            with self._table_lock:
+            with self.table_lock:
+                self._users.apply(users, state, update.state, deleted=update.users.keys() - users)
                 self._scorer, self.state, self._is_current = update.scorer, update.state, True
+                self._snapshot_is_damaged, self._is_reachable = False, True
 
-    def _catch_up(self, state: State) -> Scorer:
+    def _catch_up(self, state: State) -> SharedScorer:
         known, scorer = self.state, self._scorer
-        can_follow = (
-            self._is_current
-            and known.origin == state.origin
-            and state.changes_after <= known.version <= state.version
-        )
-        if scorer and can_follow:
-            changes = self.ledger.changes_since(known.version) if known != state else []
+        is_same_ledger = known.origin == state.origin and known.version <= state.version
+        if scorer and self._is_current and is_same_ledger and state.changes_after <= known.version:
+            if known == state:
+                return scorer
+            changes = self.ledger.changes_since(known.version)
         else:
+            if not scorer and self.ledger.database.is_remote:
+                threading.Thread(target=_follow, args=(weakref.ref(self),), daemon=True).start()
             scorer, changes = self._load(state), []
-        with self._table_lock:
+        since = known.version if is_same_ledger and state.users_after <= known.version else 0
+        users = self.ledger.users(since) if state.version else {}
+        deleted = () if since else self._users.states.keys() - users
+        with self.table_lock:
             self._is_current = False
             scorer.apply(changes)
+            self._users.apply(users, known, state, deleted)
             self._scorer, self.state, self._is_current = scorer, state, True
         return scorer
 
-    def _load(self, state: State, columns: Array | None = None) -> Scorer:
-        if state.model not in SCORERS:
+    def _load(self, state: State, columns: Array | None = None) -> SharedScorer:
+        if state.model not in KINDS:
             raise ModelError(f"{self.ledger.name} needs the {state.model!r} model; upgrade spamnb")
-        scorer = SCORERS[state.model]()
+        scorer = SharedScorer(state.model)
         if not state.version:
             return scorer
         try:
             if state.snapshot_version:
-                wanted = None if scorer.needs_whole_table else columns
+                wanted = None if scorer.kind.needs_whole_table else columns
                 scorer.restore(self.ledger.read_snapshot(wanted), state.snapshot_sums)
             scorer.apply(self.ledger.changes_since(state.snapshot_version))
         except (Damaged, ValueError):  # the latter from sums of the wrong length
+            self._snapshot_is_damaged = True
             return sum_ledger(self.ledger, state.model)
         return scorer
+
+
+def _follow(reference: weakref.ref[Replica]) -> None:
+    """Poll a remote ledger in the background, so that a verdict never waits for the network."""
+    while True:
+        time.sleep(_REMOTE_POLL_SECONDS)
+        replica = reference()
+        if replica is None or replica.is_closed:
+            return
+        replica.poll()
+        del replica

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 
-from spamnb.errors import InputError, SpamnbError, printable
+from spamnb.errors import InputError, printable
 from spamnb.features.hashing import Batch
 from spamnb.features.messages import Message, as_raw, batches, fields_of, require_several, spell
 from spamnb.filtering import thresholds
 from spamnb.filtering.explanation import Clue, Explanation, explain
 from spamnb.filtering.parallel import ordered_map
+from spamnb.filtering.personal import check_name, combined_state
 from spamnb.filtering.replica import Replica
-from spamnb.filtering.scorer import SCORERS
+from spamnb.filtering.settings import change_settings, check_settings
 from spamnb.filtering.training import Tally, Trainer
+from spamnb.filtering.update import updating
 from spamnb.filtering.verdict import Verdict, judge
-from spamnb.store.ledger import Ledger
+from spamnb.store.ledger import open_ledger
+from spamnb.store.records import LABELS, SHARED, State
 
 if TYPE_CHECKING:
+    from datetime import timedelta
+
+    from spamnb.filtering.care import Existing
     from spamnb.rows import Array
 
 T = TypeVar("T")
@@ -30,13 +37,23 @@ _TRANSACTION = 4500
 
 
 class SpamFilter:
-    """A spam filter on the model file `db`, or in memory. Threads can share one.
+    """A spam filter on the model `db`: a file, a PostgreSQL URL, or None for one in memory.
 
-    A message is bytes or an `email.message.Message`. A str is plain text.
+    With a `user`, it judges by that user's counts on top of the shared ones, and teaches only
+    theirs. A message is bytes or an `email.message.Message`; a str is plain text. Threads can
+    share a filter.
     """
 
-    def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
-        self._open: Replica | None = Replica(Ledger(None if db is None else os.fspath(db)))
+    def __init__(self, db: str | os.PathLike[str] | None = None, user: str | None = None) -> None:
+        self._user = SHARED if user is None else check_name(user)
+        self._replica = Replica(open_ledger(None if db is None else os.fspath(db)))
+
+    def for_user(self, user: str | None) -> Self:
+        """The same filter, in the same memory, for another user. Closing one closes both."""
+        other = object.__new__(type(self))
+        other._user = SHARED if user is None else check_name(user)
+        other._replica = self._replica
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -45,15 +62,7 @@ class SpamFilter:
         self.close()
 
     def close(self) -> None:
-        if self._open:
-            self._open.close()
-            self._open = None
-
-    @property
-    def _replica(self) -> Replica:
-        if not self._open:
-            raise SpamnbError("this SpamFilter is closed")
-        return self._open
+        self._replica.close()
 
     def classify(self, message: Message) -> Verdict:
         return self._judge(*_vectorise([as_raw(message)]))[0]
@@ -68,10 +77,27 @@ class SpamFilter:
         for vectors in ordered_map(_vectorise, batches(messages), jobs):
             yield self._judge(*vectors)
 
+    def classify_for_users(
+        self, messages: Sequence[Message], users: Sequence[str]
+    ) -> list[Verdict]:
+        """Each message by its own user's model, or by the shared one if that user has none."""
+        shared, state = self._replica.scoring()
+        verdicts: list[Verdict] = []
+        for batch in batches(messages):
+            rows = shared.kind.rows(*_vectorise(batch))
+            models = [self._replica.loaded(user) for user in users[len(verdicts) :][: len(batch)]]
+            with self._replica.table_lock:
+                if all(scorer is shared for scorer, _ in models):
+                    verdicts += [judge(score, state) for score in shared.scores(rows).tolist()]
+                    continue
+                for i, (scorer, own) in enumerate(models):
+                    verdicts.append(judge(scorer.scores(rows.row(i)).item(), own))
+        return verdicts
+
     def _judge(self, indptr: Array, columns: Array) -> list[Verdict]:
-        lock, scorer, state = self._replica.scoring(columns if len(indptr) == 2 else None)
-        rows = scorer.rows(indptr, columns)
-        with lock:
+        scorer, state = self._replica.scoring(self._user, columns if len(indptr) == 2 else None)
+        rows = scorer.kind.rows(indptr, columns)
+        with self._replica.table_lock:
             scores = scorer.scores(rows)
         return [judge(score, state) for score in scores.tolist()]
 
@@ -79,9 +105,9 @@ class SpamFilter:
         """The verdict and its `top` strongest clues."""
         raw = as_raw(message)
         indptr, columns = _vectorise([raw])
-        lock, scorer, state = self._replica.scoring(columns)
-        row = scorer.rows(indptr, columns)
-        with lock:
+        scorer, state = self._replica.scoring(self._user, columns)
+        row = scorer.kind.rows(indptr, columns)
+        with self._replica.table_lock:
             score, shares = scorer.scores(row).item(), scorer.shares(row)
             is_known = scorer.cells(row).any(axis=0)
         spellings = spell(raw)
@@ -110,7 +136,7 @@ class SpamFilter:
             messages = zip(messages, labels, strict=True)
         tally = Tally()
         for lessons in _chunks(prepare(messages, jobs)):
-            with self._replica.writing() as update:
+            with self._replica.writing() as shared, updating(shared, self._user) as update:
                 done = Trainer(update).learn(lessons)
             tally = Tally(*map(int.__add__, tally, done))
         return tally
@@ -125,12 +151,19 @@ class SpamFilter:
         require_several(messages)
         forgotten = 0
         for digests in _chunks(identity(as_raw(message)) for message in messages):
-            with self._replica.reading() as state:
-                if not state.version:
-                    continue  # writing would create the model
-            with self._replica.writing() as update:
-                forgotten += Trainer(update).forget(digests)
+            if self._exists():
+                with self._replica.writing() as shared, updating(shared, self._user) as update:
+                    forgotten += Trainer(update).forget(digests)
         return forgotten
+
+    def learned_as(self, message: Message) -> str | None:
+        """The label that a message was learned under, if any."""
+        from spamnb.filtering.lessons import identity
+
+        digest = identity(as_raw(message))
+        with self._replica.reading() as state:
+            found = self._replica.ledger.of(self._user).find([digest]) if state.version else {}
+        return LABELS[found[digest].label] if found else None
 
     async def classify_async(self, message: Message) -> Verdict:
         """`classify` in a thread, so that the event loop goes on."""
@@ -146,30 +179,72 @@ class SpamFilter:
         self, *, model: str | None = None, false_positive_rate: float | None = None
     ) -> None:
         """Change settings that are kept with the model. No mail needs to be learned again."""
-        if model is not None and model not in SCORERS:
-            raise InputError(f"the model is {' or '.join(SCORERS)}, not {model!r}")
-        if false_positive_rate is not None and not 0 < false_positive_rate <= 0.1:
-            raise InputError("the false-positive rate is a fraction above 0 and at most 0.1")
+        if self._user:
+            raise InputError("settings belong to the whole model, not to one user")
+        check_settings(model, false_positive_rate)
         with self._replica.writing() as update:
-            before = update.state
-            update.state = before._replace(
-                model=model or before.model,
-                false_positive_rate=false_positive_rate or before.false_positive_rate,
-            )
-            if update.state.model != before.model:
-                update.recount()
-            if update.state != before:
-                thresholds.tune(update)
+            change_settings(update, model, false_positive_rate)
 
     def stats(self) -> dict[str, Any]:
         """How much is learned, the settings, and the scores at which verdicts change."""
+        with self._replica.reading() as shared:
+            own = self._replica.ledger.of(self._user).state() if shared.version else shared
+        state = combined_state(shared, own)
+        counts = {"ham": state.ham, "spam": state.spam}
+        return {**counts, "model": state.model, **thresholds.describe(state)}
+
+    def users(self) -> dict[str, dict[str, int]]:
+        """The numbers of ham and spam of everyone who has a personal model."""
         with self._replica.reading() as state:
-            return {
-                "ham": state.ham,
-                "spam": state.spam,
-                "model": state.model,
-                **thresholds.describe(state),
-            }
+            states = self._replica.ledger.users() if state.version else {}
+        return {name: {"ham": own.ham, "spam": own.spam} for name, own in sorted(states.items())}
+
+    def delete_user(self, user: str) -> bool:
+        """Delete a personal model. False means that there was none."""
+        if not self.for_user(user).has_own_model():
+            return False
+        with self._replica.writing() as update:
+            update.delete_user(user)
+        return True
+
+    def has_own_model(self) -> bool:
+        with self._replica.reading() as state:
+            return bool(state.version and self._replica.ledger.of(self._user).state().version)
+
+    def dump(self, file: BinaryIO) -> None:
+        """Write the whole model, or just this filter's user, as of one moment."""
+        from spamnb.filtering import care
+
+        care.dump(self._replica, self._user, file)
+
+    def restore(self, file: BinaryIO, *, existing: Existing = "refuse") -> None:
+        """Read a dump. If mail is learned already: "refuse", "overwrite" it, or "merge"."""
+        from spamnb.filtering import care
+
+        care.restore(self._replica, self._user, file, existing)
+
+    def expire(self, older_than: timedelta) -> int:
+        """Forget what was learned longer ago: this user's mail, or else everyone's."""
+        from spamnb.filtering import care
+
+        cutoff = int(time.time() - older_than.total_seconds()) + 1
+        return care.expire(self._replica, self._user, cutoff) if self._exists() else 0
+
+    def bookmarks(self, source: str) -> dict[str, str]:
+        """Notes that a program keeps in the model on how far it has read a source of mail."""
+        with self._replica.reading() as state:
+            return self._replica.ledger.of(self._user).bookmarks(source) if state.version else {}
+
+    def save_bookmarks(self, source: str, changes: Mapping[str, str | None]) -> None:
+        """Set bookmarks, and delete those whose value is None."""
+        with self._replica.writing() as shared:
+            shared.ledger.of(self._user).save_bookmarks(source, changes)
+            if self._user and not shared.ledger.of(self._user).state().version:
+                shared.users[self._user] = State()  # so that the user is dumped and can be deleted
+
+    def _exists(self) -> bool:
+        """Writing creates the model, which only learning should do."""
+        return self.for_user(None).has_own_model()
 
 
 def _vectorise(batch: list[bytes | str]) -> tuple[Array, Array]:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from spamnb.filtering.update import Update
+from spamnb.filtering.personal import combined_state
+from spamnb.filtering.update import PersonalUpdate, Update
 from spamnb.rows import Array
-from spamnb.store.ledger import HAM, State
+from spamnb.store.records import HAM, Entry, State
 
 # With fewer messages of either class, every verdict is `unsure`.
 MIN_MESSAGES = 10
@@ -25,27 +26,31 @@ def is_due(state: State) -> bool:
 
 def tune(update: Update) -> None:
     state = update.state
+    ham, spam = state.ham, state.spam
+    if isinstance(update, PersonalUpdate):
+        ham, spam = ham + update.shared.state.ham, spam + update.shared.state.spam
     ham_below, spam_above = -math.inf, math.inf
-    if min(state.ham, state.spam) >= MIN_MESSAGES:
-        ham_scores = _unseen_ham_scores(update)
-        if len(ham_scores) >= MIN_MESSAGES:
-            ham_below = -2 * _doubt(state.spam)
-            cutoff = min(_cutoff_from_sample(ham_scores), _cutoff_from_mistakes(state, ham_below))
-            strictness = math.log(0.001 / state.false_positive_rate)
-            shift = strictness * (_STRICTER_SCALE if strictness > 0 else _LOOSER_SCALE)
-            spam_above = max(0.0, cutoff + shift)
-    update.state = state._replace(
-        ham_below=ham_below, spam_above=spam_above, learned_since_tuning=0
+    if min(ham, spam) >= MIN_MESSAGES and len(scores := _unseen_ham_scores(update)):
+        ham_below = -2 * _doubt(spam)
+        cutoff = min(
+            _cutoff_from_sample(scores, _doubt(min(ham, _SAMPLE))),
+            _cutoff_from_mistakes(state, ham_below),
+        )
+        strictness = math.log(0.001 / state.false_positive_rate)
+        shift = strictness * (_STRICTER_SCALE if strictness > 0 else _LOOSER_SCALE)
+        spam_above = max(0.0, cutoff + shift)
+    state = state._replace(ham_below=ham_below, spam_above=spam_above, learned_since_tuning=0)
+    update.state = (
+        combined_state(update.shared.state, state) if isinstance(update, PersonalUpdate) else state
     )
 
 
-def _cutoff_from_sample(ham_scores: Array) -> float:
+def _cutoff_from_sample(ham_scores: Array, doubt: float) -> float:
     """The score above which mail is spam, from the sorted scores of unseen ham.
 
     The worst twentieth of the ham shows where its tail lies. The constants are fitted to online
     runs and to thin and lopsided training on five corpora, at a tolerance of 1 in 1,000.
     """
-    doubt = _doubt(len(ham_scores))
     tail = float(ham_scores[-max(1, len(ham_scores) // 20) :].mean())
     # New mail drifts towards even odds, so there is a floor however low the known ham scores.
     return max(tail + 0.6 + 4 * doubt, 0.3 + 2 * doubt)
@@ -91,6 +96,15 @@ def describe(state: State) -> dict[str, object]:
 
 def _unseen_ham_scores(update: Update) -> Array:
     """Sorted scores of recent ham, each as if the model had never learned it."""
-    entries = update.ledger.newest(HAM, _SAMPLE)
-    pages = (entries[start : start + _PAGE] for start in range(0, len(entries), _PAGE))
-    return np.sort(np.concatenate([[], *(update.scorer.left_out_scores(p, HAM) for p in pages)]))
+    own = update.ledger.newest(HAM, _SAMPLE)
+    scores = _left_out(update, own, 1)
+    if isinstance(update, PersonalUpdate):
+        # A user who reports only spam has no ham to show the harm, so others' stands in for it.
+        borrowed = update.shared.ledger.newest(HAM, max(0, _SAMPLE // 2 - 5 * len(own)))
+        scores += _left_out(update, borrowed, update.scorer.shared_share)
+    return np.sort(np.concatenate([[], *scores]))
+
+
+def _left_out(update: Update, ham: list[Entry], share: float) -> list[Array]:
+    pages = (ham[start : start + _PAGE] for start in range(0, len(ham), _PAGE))
+    return [update.scorer.left_out_scores(page, HAM, share) for page in pages]

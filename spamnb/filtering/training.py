@@ -12,7 +12,8 @@ import numpy as np
 from spamnb.filtering import thresholds
 from spamnb.filtering.update import Update
 from spamnb.rows import Array, Rows
-from spamnb.store.ledger import HAM, KEPT_PER_CLASS, LABELS, SPAM, Change, Entry
+from spamnb.store.ledger import KEPT_PER_CLASS
+from spamnb.store.records import HAM, SPAM, Change, Entry
 
 # A message is counted RATE * P(wrong label) times, and not at all below MIN_SURPRISE.
 RATE = 80
@@ -65,6 +66,7 @@ class Trainer:
                 self._weigh(_interleave(*rehearsed, fresh))
                 taught.update((entry.digest, entry) for entry in fresh)
         self._retune(len(taught), review=True)
+        self._thin(len(taught))
         if len(taught) <= _STEP:
             self._correct(list(taught.values()))
         return Tally(**outcomes)
@@ -93,20 +95,16 @@ class Trainer:
             outcomes["moved" if before else "learned"] += 1
             fresh[digest] = Entry(digest, label, 0, now, features)
         for label, count in Counter(entry.label for entry in fresh.values()).items():
-            self._count(label, count)
+            self._update.count(label, count)
         return list(fresh.values())
 
     def _remove(self, entry: Entry) -> None:
         self._ledger.delete(entry.digest)
-        self._count(entry.label, -1)
+        self._update.count(entry.label, -1)
         if entry.weight:
             change = Change(entry.label, -entry.weight, entry.features)
             self._update.scorer.apply([change])
             self._update.changes.append(change)
-
-    def _count(self, label: int, messages: int) -> None:
-        state, name = self._update.state, LABELS[label]
-        self._update.state = state._replace(**{name: getattr(state, name) + messages})
 
     def _note_ham(self, fresh: list[Entry]) -> None:
         update = self._update
@@ -194,6 +192,12 @@ class Trainer:
                 count = min(4 * state.learned_since_tuning, KEPT_PER_CLASS)
                 self._review(count, turns=3 if min(state.ham, state.spam) < _YOUNG else 1)
             thresholds.tune(self._update)
+
+    def _thin(self, messages: int) -> None:
+        """Keep the store small, once in every few hundred messages."""
+        total = self._update.state.ham + self._update.state.spam
+        if total > KEPT_PER_CLASS and total // 256 != (total - messages) // 256:
+            self._ledger.drop_idle_features()
 
     def _review(self, count: int, turns: int) -> None:
         """Go over both classes together, which evens out the order in which they were learned."""

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from spamnb.mail.marking import REQUIRED_POINTS
-from spamnb.store.ledger import State
+from spamnb.store.records import State
 
 
 class Verdict(NamedTuple):

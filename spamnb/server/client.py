@@ -4,6 +4,7 @@ import _socket
 import os
 
 from spamnb import limits
+from spamnb.store.location import data_folder, display_name, is_url
 
 # After this long without progress, it is quicker to do the work without the server.
 _PATIENCE_SECONDS = 2.0
@@ -12,7 +13,16 @@ _MAX_ADDRESS_BYTES = 100
 
 def socket_path(db: str) -> str:
     """Where a server for this model always listens."""
-    return os.path.realpath(db) + ".sock"
+    if not is_url(db):
+        return os.path.realpath(db) + ".sock"
+    import zlib
+
+    # Two URLs that differ only in what is not shown may still be two models.
+    account = db.partition("://")[2].partition(":")[0]
+    name = zlib.crc32(
+        f"{account} {display_name(db)} {db.partition('?')[2]}".encode(errors="replace")
+    )
+    return os.path.join(data_folder(), f"postgresql-{name:08x}.sock")
 
 
 class ShortAddress:
@@ -34,11 +44,14 @@ class ShortAddress:
             os.close(self._folder)
 
 
-def ask(db: str, message: bytes) -> tuple[str, float] | None:
+def ask(db: str, message: bytes, user: str | None = None) -> tuple[str, float] | None:
     """The X-Spamnb value and the points, or None if no server gives them."""
     if len(message) > limits.SERVER_MESSAGE_BYTES:
         return None
-    head = f"CHECK SPAMC/1.5\r\nContent-length: {len(message)}\r\nWant: X-Spamnb\r\n\r\n"
+    if user is not None and not (user.isprintable() and user == user.strip()):
+        return None  # it would not arrive as it is
+    head = f"CHECK SPAMC/1.5\r\nContent-length: {len(message)}\r\nWant: X-Spamnb\r\n"
+    head += f"User: {user}\r\n\r\n" if user else "\r\n"
     try:
         path = socket_path(db)
         # In a shared folder, anyone could make a socket of that name and read the mail.

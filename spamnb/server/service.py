@@ -1,9 +1,10 @@
 """Answer spamd requests with a SpamFilter."""
 
 import os
+import pwd
 from typing import NamedTuple
 
-from spamnb.errors import SpamnbError, cause, complain
+from spamnb.errors import InputError, SpamnbError, cause, complain
 from spamnb.filtering.spam_filter import SpamFilter
 from spamnb.filtering.verdict import Verdict
 from spamnb.mail.marking import mark, summary
@@ -30,7 +31,9 @@ class Service:
     def judge_all(self, requests: list[Request]) -> list[Answer]:
         """Answer requests for verdicts together, which is quicker than one by one."""
         try:
-            verdicts = self._filter.classify_many([request.body for request in requests])
+            verdicts = self._filter.classify_for_users(
+                [request.body for request in requests], list(map(_user, requests))
+            )
             return [_judged(r, r.body, v) for r, v in zip(requests, verdicts, strict=True)]
         except Exception:  # one bad message must not fail the others
             return [self.answer(request, None) for request in requests]
@@ -45,37 +48,60 @@ class Service:
             if request.verb == "TELL":
                 return self._tell(request, uid)
             message = request.message()
-            return _judged(request, message, self._filter.classify(message))
+            return _judged(
+                request, message, self._filter.classify_for_users([message], [_user(request)])[0]
+            )
         except ProtocolError as error:
             return refusal(error)
+        except InputError:
+            return refusal(ProtocolError("the user's name is not valid", os.EX_NOUSER))
         except Exception as error:
             complain(cause(error) if isinstance(error, SpamnbError) else type(error).__name__)
             return refusal(ProtocolError("the model cannot be used now", os.EX_TEMPFAIL))
 
     def _tell(self, request: Request, uid: int | None) -> Answer:
-        self._check_may_teach(uid)
+        pupil = self._filter.for_user(self._whom_to_teach(_user(request), uid))
         learn, forget = ("local" in request.headers.get(name, "") for name in ("set", "remove"))
         label = request.headers.get("message-class", "").lower()
         if learn and (forget or label not in ("spam", "ham")):
             raise ProtocolError("Set needs Message-class: spam or ham, and no Remove", os.EX_USAGE)
-        if learn and self._filter.learn(request.message(), label):
+        if learn and pupil.learn(request.message(), label):
             return Answer(protocol.reply("DidSet: local"), f"learned={label}")
-        if forget and self._filter.forget(request.message()):
+        if forget and pupil.forget(request.message()):
             return Answer(protocol.reply("DidRemove: local"), "forgotten")
         return Answer(protocol.reply(), "unchanged")
 
-    def _check_may_teach(self, uid: int | None) -> None:
-        if uid is None:
-            if not self._tcp_learning:
-                raise ProtocolError("teaching over TCP needs --tcp-learning", os.EX_NOPERM)
-        elif uid not in (0, self._owner()):
-            raise ProtocolError("only the model's owner may teach it", os.EX_NOPERM)
+    def _whom_to_teach(self, user: str, uid: int | None) -> str | None:
+        """The user whose model this client may teach, or None for the shared model."""
+        owner = self._owner()
+        if uid is None and not self._tcp_learning:
+            raise ProtocolError("teaching over TCP needs --tcp-learning", os.EX_NOPERM)
+        if uid is not None and uid not in (0, owner):
+            if not user or user != _login(uid):
+                raise ProtocolError("an account may teach only its own model", os.EX_NOPERM)
+            return user
+        # spamc always sends a name, by default the caller's. From the owner, that means no user.
+        is_default = user in (_login(owner), _login(owner if uid is None else uid))
+        if not user or (is_default and not self._filter.for_user(user).has_own_model()):
+            return None
+        return user
 
     def _owner(self) -> int:
         try:
             return os.stat(self._db).st_uid
         except OSError:
             return os.geteuid()
+
+
+def _user(request: Request) -> str:
+    return request.headers.get("user", "")
+
+
+def _login(uid: int) -> str | None:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return None
 
 
 def refusal(error: ProtocolError) -> Answer:

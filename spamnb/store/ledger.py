@@ -1,21 +1,24 @@
 """The ledger: a row for each learned message, and what lets readers follow it cheaply.
 
-The count table is the sum over `messages`. `snapshot` holds that sum as of some version, and
-`changes` holds what was added or taken out since.
+A count table is the sum over one owner's `messages`. For the shared model, `snapshot` holds that
+sum as of some version, and `changes` holds what was added or taken out since.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from __future__ import annotations
 
-from spamnb.errors import ModelError
-from spamnb.rows import Array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from spamnb.errors import CorruptModelError, ModelError
 from spamnb.store import packing
+from spamnb.store.location import is_url
+from spamnb.store.records import FORMAT, HAM, SCHEMA, SHARED, SPAM, Change, Entry, State
 from spamnb.store.sqlite import SQLite
 
-FORMAT = 1
-HAM, SPAM = 0, 1
-LABELS = ("ham", "spam")
+if TYPE_CHECKING:
+    from spamnb.rows import Array
+    from spamnb.store.database import Database
 
 # How many changes a cold reader may have to apply on top of the snapshot.
 MAX_CHANGES = 96
@@ -23,146 +26,175 @@ MAX_CHANGES = 96
 # rehearsal and thresholds.
 KEPT_PER_CLASS = 3000
 
-
-class Entry(NamedTuple):
-    digest: bytes
-    label: int
-    weight: int
-    learned: int  # seconds since 1970
-    features: bytes  # empty once they have been dropped
+_ENTRY = "digest, label, weight, learned, features"
+_STATE = ", ".join(State._fields)
+_KEPT = "owner = ? AND label = ? AND features IS NOT NULL"
 
 
-class Change(NamedTuple):
-    label: int
-    weight: int
-    features: bytes
+def open_ledger(db: str | None) -> Ledger:
+    """The shared model's ledger at a URL, in a file, or in memory."""
+    if db and is_url(db):
+        from spamnb.store.postgres import Postgres
 
-
-class State(NamedTuple):
-    """Everything about a model that is not per message."""
-
-    origin: str = ""  # tells this ledger from one that has taken its place
-    version: int = 0  # counts the transactions that changed something
-    changes_after: int = 0  # `changes` is complete for readers at this version or later
-    snapshot_version: int = 0
-    snapshot_sums: bytes = b""  # the table's totals and documents
-    ham: int = 0
-    spam: int = 0
-    model: str = "multinomial"
-    false_positive_rate: float = 0.001
-    ham_below: float = float("-inf")
-    spam_above: float = float("inf")
-    learned_since_tuning: int = 0
-    recent_ham: bytes = b""  # how the last few ham scored just before they were learned
-
-
-_SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bytes: "BLOB"}
-_STATE_COLUMNS = (f"{name} {_SQL_TYPES[kind]}" for name, kind in State.__annotations__.items())
-_SCHEMA = (
-    "CREATE TABLE format (version INTEGER NOT NULL)",
-    f"INSERT INTO format VALUES ({FORMAT})",
-    f"CREATE TABLE state ({', '.join(_STATE_COLUMNS)})",
-    """CREATE TABLE messages (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE,
-        label INTEGER NOT NULL, weight BIGINT NOT NULL, learned BIGINT NOT NULL, features BLOB)""",
-    "CREATE INDEX by_digest ON messages (label, digest) WHERE features IS NOT NULL",
-    "CREATE INDEX by_age ON messages (label, id) WHERE features IS NOT NULL",
-    """CREATE TABLE changes (version BIGINT NOT NULL, label INTEGER NOT NULL,
-        weight BIGINT NOT NULL, features BLOB NOT NULL)""",
-    "CREATE INDEX by_version ON changes (version)",
-    """CREATE TABLE snapshot (block INTEGER PRIMARY KEY, checksum BIGINT NOT NULL,
-        cells BLOB NOT NULL)""",
-)
-_ENTRIES = "SELECT digest, label, weight, learned, features FROM messages"
+        return Ledger(Postgres(db))
+    return Ledger(SQLite(db))
 
 
 class Ledger:
-    """All but `peek` and `close` must be called inside `transaction`."""
+    """One owner's view. All but `of`, `peek` and `close` must be called inside `transaction`."""
 
-    def __init__(self, path: str | None) -> None:
-        self._database = SQLite(path)
-        self.name = self._database.name
+    def __init__(self, database: Database, owner: str = SHARED) -> None:
+        self.database = database
+        self.name = database.name
+        self.owner = owner
+
+    def of(self, owner: str) -> Ledger:
+        return Ledger(self.database, owner)
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def peek(self) -> tuple[str, int] | None:
         """The origin and version, if they can be had without waiting."""
-        rows = self._database.peek("SELECT origin, version FROM state")
+        rows = self.database.peek("SELECT origin, version FROM state WHERE owner = ''")
         return rows[0] if rows else None
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[State]:
+        """Yield the shared state. If its version is 0, a reader has nothing else to read."""
         try:
-            with self._database.transaction(_SCHEMA, write=write) as exists:
-                yield self._state() if exists else State()
+            with self.database.transaction(SCHEMA, write=write) as exists:
+                if exists:
+                    self._check_format()
+                yield self.of(SHARED).state() if exists else State()
         except packing.Damaged as error:
-            raise ModelError(f"{self.name} is corrupt: {error}") from error
+            raise CorruptModelError(self.name, error) from error
 
-    def _state(self) -> State:
-        found = self._database.execute("SELECT max(version) FROM format")[0][0]
+    def _check_format(self) -> None:
+        found = self.database.execute("SELECT max(version) FROM format")[0][0]
         if found != FORMAT:
             raise ModelError(
                 f"{self.name} has format {found}, from a newer release; upgrade spamnb to use it"
             )
-        rows = self._database.execute(f"SELECT {', '.join(State._fields)} FROM state")
+
+    def _own(self, sql: str, *values: object) -> list[Any]:
+        """Run SQL whose first value is the owner."""
+        return self.database.execute(sql, (self.owner, *values))
+
+    # States
+
+    def state(self) -> State:
+        rows = self._own(f"SELECT {_STATE} FROM state WHERE owner = ?")
         return State(*rows[0]) if rows else State()
 
     def save_state(self, state: State) -> None:
-        self._database.execute("DELETE FROM state")
-        self._database.execute(f"INSERT INTO state VALUES ({_marks(state)})", state)
+        self._own("DELETE FROM state WHERE owner = ?")
+        self._own(f"INSERT INTO state VALUES (?,{_marks(state)})", *state)
 
-    def _entries(self, clause: str, values: Sequence[object]) -> list[Entry]:
-        rows = self._database.execute(f"{_ENTRIES} {clause}", values)
-        return [Entry._make((*row[:4], row[4] or b"")) for row in rows]
+    def users(self, changed_since: int = 0) -> dict[str, State]:
+        sql = f"SELECT owner, {_STATE} FROM state WHERE version > ? AND owner <> ''"
+        return {name: State(*rest) for name, *rest in self.database.execute(sql, (changed_since,))}
+
+    def erase(self) -> None:
+        """Delete all that this owner has."""
+        for table in ("messages", "bookmarks", "state"):
+            self._own(f"DELETE FROM {table} WHERE owner = ?")
+
+    # Messages
+
+    def _entries(self, condition: str, *values: object) -> list[Entry]:
+        return list(
+            map(_entry, self._own(f"SELECT {_ENTRY} FROM messages WHERE {condition}", *values))
+        )
 
     def find(self, digests: Sequence[bytes]) -> dict[bytes, Entry]:
-        found = self._entries(f"WHERE digest IN ({_marks(digests)})", digests)
+        found = self._entries(f"owner = ? AND digest IN ({_marks(digests)})", *digests)
         return {entry.digest: entry for entry in found}
 
     def sample(self, label: int, seed: bytes, count: int) -> list[Entry]:
         """Messages chosen by chance: digests are random, so any run of them is a fair sample."""
-        clause = "WHERE label = ? AND features IS NOT NULL AND digest {} ? ORDER BY digest LIMIT ?"
-        found = self._entries(clause.format(">="), (label, seed, count))
+        condition = _KEPT + " AND digest {} ? ORDER BY digest LIMIT ?"
+        found = self._entries(condition.format(">="), label, seed, count)
         if len(found) < count:
-            found += self._entries(clause.format("<"), (label, seed, count - len(found)))
+            found += self._entries(condition.format("<"), label, seed, count - len(found))
         return found
 
     def newest(self, label: int, count: int) -> list[Entry]:
-        clause = "WHERE label = ? AND features IS NOT NULL ORDER BY id DESC LIMIT ?"
-        return self._entries(clause, (label, count))
+        return self._entries(f"{_KEPT} ORDER BY id DESC LIMIT ?", label, count)
 
     def pages(self, *, weighted: bool = False) -> Iterator[list[Entry]]:
         """Every message, oldest first, a few hundred at a time."""
-        last = self._database.execute("SELECT max(id) FROM messages")[0][0] or 0
-        clause = f"WHERE id > ? AND id <= ? {'AND weight > 0' * weighted} ORDER BY id"
-        for start in range(0, last, 500):
-            if page := self._entries(clause, (start, start + 500)):
-                yield page
+        sql = f"""SELECT {_ENTRY}, id FROM messages WHERE owner = ? AND id > ?
+            {"AND weight > 0" * weighted} ORDER BY id LIMIT 500"""
+        last = 0
+        while rows := self._own(sql, last):
+            yield list(map(_entry, rows))
+            last = rows[-1][-1]
+
+    def count(self) -> dict[str, int]:
+        sql = "SELECT label, count(*) FROM messages WHERE owner = ? GROUP BY label"
+        counts = dict(self._own(sql))
+        return {"ham": counts.get(HAM, 0), "spam": counts.get(SPAM, 0)}
 
     def insert(self, entries: Iterable[Entry]) -> None:
-        self._database.execute_many(
-            "INSERT INTO messages (digest, label, weight, learned, features) VALUES (?,?,?,?,?)",
-            ((*entry[:4], entry.features or None) for entry in entries),
+        self.database.execute_many(
+            f"INSERT INTO messages (owner, {_ENTRY}) VALUES (?,?,?,?,?,?)",
+            ((self.owner, *entry[:4], entry.features or None) for entry in entries),
         )
 
     def add_weight(self, digest: bytes, weight: int) -> None:
-        sql = "UPDATE messages SET weight = weight + ? WHERE digest = ?"
-        self._database.execute(sql, (weight, digest))
+        sql = "UPDATE messages SET weight = weight + ? WHERE owner = ? AND digest = ?"
+        self.database.execute(sql, (weight, self.owner, digest))
 
     def delete(self, digest: bytes) -> None:
-        self._database.execute("DELETE FROM messages WHERE digest = ?", (digest,))
+        self._own("DELETE FROM messages WHERE owner = ? AND digest = ?", digest)
+
+    def delete_learned_before(self, time: int) -> int:
+        condition = "FROM messages WHERE owner = ? AND learned < ?"
+        deleted: int = self._own(f"SELECT count(*) {condition}", time)[0][0]
+        self._own(f"DELETE {condition}", time)
+        return deleted
+
+    def drop_idle_features(self) -> None:
+        sql = f"""UPDATE messages SET features = NULL WHERE {_KEPT} AND weight = 0 AND id <
+            (SELECT id FROM messages WHERE {_KEPT} ORDER BY id DESC LIMIT 1 OFFSET ?)"""
+        for label in (HAM, SPAM):
+            self._own(sql, label, self.owner, label, KEPT_PER_CLASS)
+
+    # Bookmarks: how far `sync` has come in each folder
+
+    def bookmarks(self, source: str) -> dict[str, str]:
+        sql = "SELECT key, value FROM bookmarks WHERE owner = ? AND source = ?"
+        return dict(self._own(sql, source))
+
+    def bookmark_sources(self) -> list[str]:
+        return [
+            row[0] for row in self._own("SELECT DISTINCT source FROM bookmarks WHERE owner = ?")
+        ]
+
+    def save_bookmarks(self, source: str, changes: Mapping[str, str | None]) -> None:
+        self.database.execute_many(
+            "DELETE FROM bookmarks WHERE owner = ? AND source = ? AND key = ?",
+            ((self.owner, source, key) for key in changes),
+        )
+        self.database.execute_many(
+            "INSERT INTO bookmarks VALUES (?,?,?,?)",
+            ((self.owner, source, *pair) for pair in changes.items() if pair[1] is not None),
+        )
+
+    # The shared model's snapshot and changes
 
     def changes_since(self, version: int) -> list[Change]:
         sql = "SELECT label, weight, features FROM changes WHERE version > ?"
-        return [Change(*row) for row in self._database.execute(sql, (version,))]
+        return [Change(*row) for row in self.database.execute(sql, (version,))]
 
     def count_changes_since(self, version: int) -> int:
         sql = "SELECT count(*) FROM changes WHERE version > ?"
-        return int(self._database.execute(sql, (version,))[0][0])
+        return int(self.database.execute(sql, (version,))[0][0])
 
     def record(self, version: int, changes: Iterable[Change]) -> None:
         rows = ((version, *change) for change in changes)
-        self._database.execute_many("INSERT INTO changes VALUES (?,?,?,?)", rows)
+        self.database.execute_many("INSERT INTO changes VALUES (?,?,?,?)", rows)
 
     def read_snapshot(self, columns: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
         """The classes, columns and counts of the saved table, or of its blocks with `columns`."""
@@ -175,24 +207,20 @@ class Ledger:
             numbers = set((columns >> packing.BLOCK_BITS).tolist())
             wanted = [(f"IN ({','.join(map(str, numbers))})", len(numbers))] if numbers else []
         for condition, expected in wanted:
-            blocks = self._database.execute(f"{sql} {condition} ORDER BY block")
+            blocks = self.database.execute(f"{sql} {condition} ORDER BY block")
             if len(blocks) != expected:
                 raise packing.Damaged("the snapshot is incomplete")
             yield packing.unpack_blocks(blocks)
 
     def write_snapshot(self, columns: Array, counts: Array, changes_after: int) -> None:
-        self._database.execute("DELETE FROM changes WHERE version <= ?", (changes_after,))
-        self._database.execute("DELETE FROM snapshot")
-        self._database.execute_many(
-            "INSERT INTO snapshot VALUES (?,?,?)", packing.pack_blocks(columns, counts)
-        )
+        self.database.execute("DELETE FROM changes WHERE version <= ?", (changes_after,))
+        self.database.execute("DELETE FROM snapshot")
+        blocks = packing.pack_blocks(columns, counts)
+        self.database.execute_many("INSERT INTO snapshot VALUES (?,?,?)", blocks)
 
-    def drop_idle_features(self) -> None:
-        kept = "label = ? AND features IS NOT NULL"
-        sql = f"""UPDATE messages SET features = NULL WHERE {kept} AND weight = 0 AND id <
-            (SELECT id FROM messages WHERE {kept} ORDER BY id DESC LIMIT 1 OFFSET ?)"""
-        for label in (HAM, SPAM):
-            self._database.execute(sql, (label, label, KEPT_PER_CLASS))
+
+def _entry(row: Sequence[Any]) -> Entry:
+    return Entry(row[0], row[1], row[2], row[3], row[4] or b"")
 
 
 def _marks(values: Sequence[object]) -> str:

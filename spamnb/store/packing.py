@@ -50,6 +50,17 @@ def unpack_columns(blobs: Sequence[bytes]) -> tuple[Array, Array]:
     return offsets(sizes), columns
 
 
+def check_columns(blobs: Sequence[bytes]) -> None:
+    """Make sure that each blob holds sorted, distinct columns, and at least one."""
+    indptr, columns = unpack_columns(blobs)
+    sizes = np.diff(indptr)
+    if not sizes.all():
+        raise Damaged("a message has no features")
+    keys = columns + (np.arange(len(blobs)) << _COLUMN_BITS).repeat(sizes)
+    if (sizes * 2 + _HEAD).tolist() != list(map(len, blobs)) or (np.diff(keys) <= 0).any():
+        raise Damaged("a message's features are out of order")
+
+
 def pack_blocks(columns: Array, counts: Array) -> Iterator[tuple[int, int, bytes]]:
     """Each block's number, checksum and non-zero cells, from counts shaped (2, columns)."""
     by_column = counts.T.ravel()

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from spamnb import limits
-from spamnb.errors import ModelError, SpamnbError, TemporaryError
+from spamnb.errors import CorruptModelError, ModelError, SpamnbError, TemporaryError
 
 _APPLICATION_ID = int.from_bytes(b"spnb")
 _IN_MEMORY = "the in-memory model"
@@ -19,6 +19,8 @@ _IN_MEMORY = "the in-memory model"
 
 class SQLite:
     """One connection, made on first use. Reading never creates the file."""
+
+    is_remote = False
 
     def __init__(self, path: str | None) -> None:
         self.path = None if path is None else os.path.abspath(path)
@@ -61,6 +63,8 @@ class SQLite:
                     # cache would lock readers out until the commit.
                     self.execute("PRAGMA synchronous = EXTRA")
                     self.execute("PRAGMA cache_spill = OFF")
+                    if not self.execute("PRAGMA page_count")[0][0]:
+                        self.execute("PRAGMA auto_vacuum = FULL")  # so that the file can shrink
                 self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield self._has_ledger() or (write and self._create(schema))
                 self.execute("COMMIT")
@@ -113,10 +117,22 @@ class SQLite:
         if code == sqlite3.SQLITE_FULL:
             return TemporaryError(f"the disk that holds {self.name} is full; free some space")
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            return ModelError(f"{self.name} is corrupt or not a spamnb model ({error})")
+            return CorruptModelError(self.name, error)
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
             return ModelError(f"{self.name}: {error}; check its and its folder's permissions")
         return ModelError(f"{self.name}: {error}")
+
+
+def set_aside(path: str) -> str:
+    """Rename a corrupt model, and leave an empty one with its owner and mode."""
+    path = os.path.realpath(path)
+    before, aside = os.stat(path), f"{path}.corrupt-{os.urandom(4).hex()}"
+    os.rename(path, aside)
+    _create_private(path)
+    os.chmod(path, before.st_mode & 0o777)
+    with suppress(PermissionError):
+        os.chown(path, before.st_uid, before.st_gid)
+    return aside
 
 
 def make_folder(path: str) -> None:

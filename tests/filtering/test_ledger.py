@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 from spamnb import SpamFilter, limits
 from spamnb.errors import ModelError, TemporaryError
 from spamnb.filtering.parallel import ordered_map
-from spamnb.filtering.update import sum_ledger
+from spamnb.filtering.scorer import sum_ledger
 from spamnb.mail.mailboxes import read_path
-from spamnb.store.ledger import Ledger
+from spamnb.store.ledger import Ledger, open_ledger
 from tests.support import HANG_SECONDS, SAMPLE
 
 HAM, SPAM = (
@@ -52,11 +52,11 @@ def contents(scorer):
 
 
 def table(spam_filter):
-    return contents(spam_filter._replica.scoring()[1])
+    return contents(spam_filter._replica.scoring()[0])
 
 
 def ledger_sum(db):
-    with closing(Ledger(str(db))) as ledger, ledger.transaction() as state:
+    with closing(open_ledger(str(db))) as ledger, ledger.transaction() as state:
         return contents(sum_ledger(ledger, state.model))
 
 
@@ -116,11 +116,11 @@ def test_every_table_equals_the_sum_of_the_ledger(steps):
 
 def test_a_partial_read_has_the_exact_counts_of_its_columns(trained, db):
     trained.learn(HAM[0], "spam")
-    whole = trained._replica.scoring()[1]
+    whole = trained._replica.scoring()[0]
     columns = whole.snapshot()[0][::40].astype(np.uint32)
-    rows = whole.rows(np.array([0, len(columns)]), columns)
+    rows = whole.kind.rows(np.array([0, len(columns)]), columns)
     with SpamFilter(db) as cold:
-        assert np.array_equal(cold._replica.scoring(columns)[1].cells(rows), whole.cells(rows))
+        assert np.array_equal(cold._replica.scoring("", columns)[0].cells(rows), whole.cells(rows))
 
 
 def test_a_first_message_may_have_no_features(trained, db):
