@@ -1,7 +1,7 @@
 """Every limit on input, with its reason.
 
-Only MESSAGE_BYTES refuses anything. Past the others, the start and the end are read and the
-middle is skipped, so that size is no way around the filter.
+Past the limits on what is read of a message, the start and the end are read and the middle
+is skipped, so that size is no way around the filter.
 """
 
 # The longest message that is held in memory. Mail servers refuse at 10 to 150 MB.

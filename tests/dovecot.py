@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.servers import free_port, running, wait_until
-from tests.support import HANG_SECONDS, _unavailable, program
+from tests.support import HANG_SECONDS, program, unavailable
 
 PASSWORD = "secret"
 # Dovecot refuses to handle mail as root.
@@ -134,7 +134,7 @@ def running_dovecot(users=("alice",), extra_config=""):
     """Every user has PASSWORD, and the folders Archive, Drafts, Junk, Sent and Trash."""
     command = program("dovecot")
     if os.geteuid() != 0:
-        _unavailable("Dovecot must be started by root")
+        unavailable("Dovecot must be started by root")
     with public_folder() as folder:
         dovecot = Dovecot(folder, *_two_free_ports())
         _make_certificate(dovecot)

@@ -21,7 +21,7 @@ def corpus(name: str) -> Path:
     """The folder of a prepared public corpus."""
     folder = ROOT / "corpora" / "data" / name
     if not folder.is_dir():
-        _unavailable(f"the {name} corpus is not prepared; run `make corpora`")
+        unavailable(f"the {name} corpus is not prepared; run `make corpora`")
     return folder
 
 
@@ -29,7 +29,7 @@ def program(name: str) -> str:
     """The path of an outside program. Mail servers live in /usr/sbin, which is often off PATH."""
     path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if path is None:
-        _unavailable(f"{name} is not installed")
+        unavailable(f"{name} is not installed")
     return path
 
 
@@ -54,7 +54,7 @@ def run_spamnb(
     )
 
 
-def _unavailable(reason: str) -> NoReturn:
+def unavailable(reason: str) -> NoReturn:
     # CI installs everything, so a skip there would hide a test that never runs.
     if os.environ.get("CI"):
         pytest.fail(reason)

@@ -17,7 +17,8 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)
-            sys.stdout.flush()
+            if sys.stdout:
+                sys.stdout.flush()
         except OSError as error:  # click would exit 1, which makes Postfix bounce mail
             if not isinstance(error, BrokenPipeError):
                 complain(f"{error.filename or 'cannot write'}: {error.strerror}")
@@ -52,7 +53,7 @@ for _command in (
 
 
 def run(arguments: list[str]) -> int:
-    if sys.stdout is None:
+    if sys.stdout is None and "serve" not in arguments:
         complain("cannot write: stdout is closed")
         return os.EX_IOERR
     if hasattr(sys.stdout, "reconfigure"):

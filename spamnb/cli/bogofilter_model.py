@@ -1,7 +1,6 @@
 """The model as bogofilter's flags use it. NumPy loads only if no server can do the work."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from functools import cached_property
 
 from spamnb import limits
@@ -46,18 +45,11 @@ class Model:
 
     def learn_own_verdict(self, message: bytes, label: str) -> None:
         # A guess must not overturn what the user taught.
-        if label != "unsure" and self._learned_as(message) is None:
+        if label != "unsure" and self._filter.learned_as(message) is None:
             self.learn([message], label)
 
     def forget(self, messages: Iterable[bytes], label: str) -> None:
         """Forget those of the messages that were learned under this label."""
-        self._filter.forget_many(each for each in messages if self._learned_as(each) == label)
-
-    def _learned_as(self, message: bytes) -> str | None:
-        from spamnb.filtering.lessons import identity
-        from spamnb.store.ledger import LABELS, Ledger
-
-        digest = identity(message)
-        with closing(Ledger(self._db)) as ledger, ledger.transaction() as state:
-            entry = ledger.find([digest]).get(digest) if state.version else None
-        return LABELS[entry.label] if entry else None
+        self._filter.forget_many(
+            each for each in messages if self._filter.learned_as(each) == label
+        )

@@ -65,9 +65,11 @@ class Service:
         label = request.headers.get("message-class", "").lower()
         if learn and (forget or label not in ("spam", "ham")):
             raise ProtocolError("Set needs Message-class: spam or ham, and no Remove", os.EX_USAGE)
-        if learn and pupil.learn(request.message(), label):
+        if not (message := request.message()).strip():
+            raise ProtocolError("the message is empty", os.EX_DATAERR)
+        if learn and pupil.learn(message, label):
             return Answer(protocol.reply("DidSet: local"), f"learned={label}")
-        if forget and pupil.forget(request.message()):
+        if forget and pupil.forget(message):
             return Answer(protocol.reply("DidRemove: local"), "forgotten")
         return Answer(protocol.reply(), "unchanged")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.servers import HAM, SPAM, serving, train_on_sample, wait_until
-from tests.support import HANG_SECONDS, ROOT, _unavailable, program
+from tests.support import HANG_SECONDS, ROOT, program, unavailable
 
 FORGED = (
     b"X-Spam-Flag: YES\nx-spam-flag: YES\nX-Spam-Flag : YES\n"
@@ -63,7 +63,7 @@ def serving_as_documented(page, model, socket_path):
 def folder_for_mail_server():
     """Mail servers start as root and switch to accounts that cannot enter pytest's folders."""
     if os.geteuid() != 0:
-        _unavailable("a mail server must be started as root")
+        unavailable("a mail server must be started as root")
     with tempfile.TemporaryDirectory(prefix="spamnb-") as name:
         os.chmod(name, 0o755)
         yield Path(name)
