@@ -39,7 +39,7 @@ def arrival_time(message: bytes | str) -> float | None:
     fields = zip(headers.names, headers.values, strict=True)
     # Each server adds its field on top. The lower ones may be the sender's invention.
     hops = [value.rpartition(";")[2] for name, value in fields if name == "received:"]
-    for text in [*hops, headers.get("date:")]:
+    for text in [*hops, headers.first.get("date:", "")]:
         try:
             moment = parsedate_to_datetime(text)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

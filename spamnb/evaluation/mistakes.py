@@ -48,6 +48,6 @@ class WorstMistakes:
 def _title(message: bytes | str) -> str:
     """The subject of mail, or the start of plain text."""
     if isinstance(message, bytes):
-        message = decode_words(parse(message).headers.get("subject:"))
+        message = decode_words(parse(message).headers.first.get("subject:", ""))
     title = " ".join(message.split())
     return title if len(title) <= _TITLE_CHARS else title[:_TITLE_CHARS] + "…"

@@ -99,17 +99,20 @@ def _header_fields(headers: Headers, limit: int) -> Fields:
         if role
     ]
     if not headers.is_plain:
-        texts = [_readable(decode_words(text), cut) for text in texts]
+        texts = [
+            text if text.isascii() and "=?" not in text else _readable(decode_words(text), cut)
+            for text in texts
+        ]
     names = list(compress(headers.names, roles))
 
     # The way that a value is laid out gives away the program that wrote it.
-    shaped = "\0".join([headers.get(name)[:40] for name in _SHAPED])
+    shaped = "\0".join([headers.first.get(name, "")[:40] for name in _SHAPED])
     shapes = shaped.encode("ascii", "replace").translate(_SHAPES).decode().split("\0")
     names += [f"{name}shape={shape}" for name, shape in zip(_SHAPED, shapes) if shape]  # noqa: B905
     texts += [""] * (len(names) - len(texts))
 
     fields = Fields(names, texts)
-    if subject := headers.get("subject:"):
+    if subject := headers.first.get("subject:", ""):
         subject = _readable(untagged(decode_words(subject)), cut)
         fields.prose_names += SUBJECT_TEXT, BODY
         fields.prose += subject, subject

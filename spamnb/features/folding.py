@@ -88,5 +88,9 @@ def _kind(char: str) -> int:
 
 
 _FOLDED[:128] = [_fold_one(chr(code)) for code in range(128)]
+# ASCII's control characters show as nothing, so they must not split a word.
+WITHOUT_CONTROLS = dict.fromkeys(code for code in (*range(32), 127) if not chr(code).isspace())
+CONTROL = np.array(1 << 3, np.uint32)
+_FOLDED[list(WITHOUT_CONTROLS)] = CONTROL
 FIRST_DIGIT = _FOLDED[ord("0")]
 DIGIT_SPAN = _FOLDED[ord("9")] - FIRST_DIGIT

@@ -16,11 +16,13 @@ from spamnb.features import columns
 from spamnb.features.columns import COLUMN_BITS, N_FEATURES
 from spamnb.features.fields import BODY, HIDDEN, LINKS, SUBJECT_TEXT, TAGS, Fields
 from spamnb.features.folding import (
+    CONTROL,
     DIGIT_SPAN,
     FIRST_DIGIT,
     IN_LABEL_WORD,
     KIND_BITS,
     STANDALONE,
+    WITHOUT_CONTROLS,
     fold,
 )
 from spamnb.memo import Memo
@@ -66,9 +68,12 @@ class Batch:
         texts: list[str] = reduce(list.__iadd__, lists, [])
         self._first_label = sum(map(len, prose))
         self._text = " ".join(["", *texts, ""])
-        field_starts = offsets(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
-
         folded = fold(self._text)
+        if (folded == CONTROL).any():  # too rare to look for in each text
+            texts = [text.translate(WITHOUT_CONTROLS) for text in texts]
+            self._text = " ".join(["", *texts, ""])
+            folded = fold(self._text)
+        field_starts = offsets(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
         self._starts, self._ends = _token_spans(folded, field_starts[self._first_label])
         self._first_tokens = self._starts.searchsorted(field_starts)
 

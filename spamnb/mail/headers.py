@@ -30,13 +30,13 @@ _SUBJECT_TAG = re.compile(r"\s*+(?:[\[{*]++ ?(?:spam|junk)\b[^\]}*]{0,20}[\]}*]+
 
 
 class Headers:
-    """Parallel lists. A name is in lower case and ends in its colon.
+    """Parallel lists, and the `first` value by name. A name is in lower case, with its colon.
 
     A line without a name is kept under "", since a client may show it. Fields that were added
     after the message arrived are all named ADDED_LATER.
     """
 
-    __slots__ = ("is_plain", "names", "values")
+    __slots__ = ("first", "is_plain", "names", "values")
 
     def __init__(self, block: str) -> None:
         pieces = _FIELD_NAME.split("\n" + block) if block else []
@@ -45,9 +45,7 @@ class Headers:
         self.names = list(map(_NAMES.__getitem__, pieces[1::2]))
         self.values: list[str] = pieces[2::2]
         self.is_plain = block.isascii() and ("?" not in block or "=?" not in block)
-
-    def get(self, name: str) -> str:
-        return self.values[self.names.index(name)] if name in self.names else ""
+        self.first = dict(zip(self.names[::-1], self.values[::-1]))  # noqa: B905 (strict is slow)
 
 
 ADDED_LATER = "-"

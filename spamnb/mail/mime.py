@@ -20,7 +20,9 @@ _TYPE = re.compile(r"\s*+([\w.+-]{1,60}/[\w.+-]{1,99})")
 _PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))""")
 _BASE64_LINES = re.compile(rb"\s*+(?:[A-Za-z0-9+/=]++[ \t]*+(?:[\r\n]\s*+|\Z))*+")
 _BASE64_START = re.compile(rb"\s*+[A-Za-z0-9+/=]{40}")
-_MESSAGE_TYPES = ("message/rfc822", "message/global")
+MESSAGE_TYPES = ("message/rfc822", "message/global")
+
+_Description = tuple[str, str, str, str]
 
 
 class Part(NamedTuple):
@@ -79,7 +81,7 @@ class _Walk:
         """Add the entity that has these headers, looking through attached messages."""
         for _ in range(20):
             part = self._describe(headers, start, end)
-            if part.type not in _MESSAGE_TYPES or part.encoding == "base64":
+            if part.type not in MESSAGE_TYPES or part.encoding == "base64":
                 break
             headers, start = split(self.message, start, end)
         self.parts.append(part)
@@ -118,21 +120,26 @@ class _Walk:
         return lines
 
     def _describe(self, headers: Headers, start: int, end: int) -> Part:
-        description, boundary = _read_fields(
-            headers.get("content-type:"),
-            headers.get("content-disposition:"),
-            headers.get("content-transfer-encoding:"),
-        )
+        description, boundary = describe(headers)
         if boundary is not None:
             self.boundaries.add(boundary)
         return Part(*description, self.message, start, end)
 
 
+def describe(headers: Headers, default_type: str = "") -> tuple[_Description, bytes | None]:
+    """A part's type, charset, encoding and file name, and a multipart's boundary."""
+    field = headers.first.get
+    return _read_fields(
+        field("content-type:") or default_type,
+        field("content-disposition:", ""),
+        field("content-transfer-encoding:", ""),
+    )
+
+
 @lru_cache(maxsize=256)
 def _read_fields(
     content_type: str, disposition: str, encoding: str
-) -> tuple[tuple[str, str, str, str], bytes | None]:
-    """A part's type, charset, encoding and file name, and a multipart's boundary."""
+) -> tuple[_Description, bytes | None]:
     declared = _TYPE.match(content_type)
     kind = declared[1].lower() if declared else "text/plain"
     parameters = _parameters(f"{content_type};{disposition}")

@@ -111,6 +111,7 @@ def test_header_charsets(tokens, header):
     [
         "via\u200bgra",
         "vi\xadagra",
+        "vi\0a\x01gra",
         "v\u202eiagra",
         "ｖｉａｇｒａ",
         "𝐯𝐢𝐚𝐠𝐫𝐚",
