@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from spamnb import __version__
-from spamnb.cli import caring, evaluating, explaining, judging, learning, serving
+from spamnb.cli import caring, evaluating, explaining, judging, learning, serving, syncing
 from spamnb.cli.options import model_options
 from spamnb.errors import SpamnbError, cause, complain
 
@@ -47,6 +47,7 @@ for _command in (
     *learning.COMMANDS,
     evaluating.evaluate,
     serving.serve,
+    syncing.sync,
     *caring.COMMANDS,
 ):
     app.add_command(_command)
