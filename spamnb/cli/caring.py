@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from datetime import timedelta
+from typing import BinaryIO, cast
 
 import click
 
@@ -17,8 +18,8 @@ _AGE = re.compile(r"(\d{1,5}) ?(?:(h|d|w|mo|y)(?:(?:our|ay|eek|nth|ear)s?)?)?")
 
 @click.command()
 @model_options
-@click.argument("path", required=False, type=click.Path(dir_okay=False, readable=False))
-def dump(path: str | None) -> None:
+@click.argument("path", default="-", type=click.Path(dir_okay=False, readable=False))
+def dump(path: str) -> None:
     """Write the model, or one --user, to stdout or to a new private file PATH.
 
     \b
@@ -29,14 +30,14 @@ def dump(path: str | None) -> None:
         if not spam_filter.for_user(None).has_own_model():
             # An empty dump from a mistyped path would pass for a backup.
             raise MissingInputError(f"there is no model at {model_name()}; check --db")
-        if path in (None, "-"):
+        if path == "-":
             spam_filter.dump(sys.stdout.buffer)
             return
-        assert path
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             try:
                 spam_filter.dump(file)
                 file.flush()
+                os.fsync(file.fileno())
             except BaseException:
                 os.unlink(path)
                 raise
@@ -56,11 +57,15 @@ def restore(path: str, overwrite: bool, merge: bool) -> None:
     """
     if overwrite and merge:
         raise click.UsageError("Give --overwrite or --merge, not both.")
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("Name a dump, or pipe one in.")
     if path != "-" and not os.path.exists(path):
         raise MissingInputError(f"{path}: no such file")
     with open_filter() as spam_filter, click.open_file(path, "rb") as file:
-        existing = "overwrite" if overwrite else "merge" if merge else "refuse"
-        spam_filter.restore(file, existing=existing)  # type: ignore[arg-type]
+        spam_filter.restore(
+            cast(BinaryIO, file),
+            existing="overwrite" if overwrite else "merge" if merge else "refuse",
+        )
         print(f"Restored. {summary(spam_filter.stats())}")
 
 

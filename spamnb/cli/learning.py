@@ -20,16 +20,23 @@ from spamnb.cli.sources import preview_tables, read_all
 from spamnb.errors import InputError
 from spamnb.mail.mailboxes import Item
 
+_attached_option = click.option(
+    "--attached", is_flag=True, help="Use the messages attached to each one, not the wrapper."
+)
+
 
 @click.command()
 @model_options
 @click.option("--spam", is_flag=True, help="Learn the messages as spam.")
 @click.option("--ham", is_flag=True, help="Learn the messages as good mail.")
+@_attached_option
 @settings_options
 @jobs_option
 @table_options
 @paths_argument
-def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: Any) -> None:
+def train(
+    paths: tuple[str, ...], spam: bool, ham: bool, attached: bool, jobs: int, **settings: Any
+) -> None:
     """Learn messages, or move them to the other label.
 
     With --spam or --ham, PATHS are message files, mboxes, Maildirs, folders or tables, and stdin
@@ -40,6 +47,7 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: 
     Example:
       spamnb train --ham ~/Maildir
       spamnb train --spam < missed.eml
+      spamnb train --spam --attached < report.eml
       spamnb train messages.csv
       spamnb train --false-positive-rate 0.0001
     """
@@ -50,7 +58,7 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: 
         raise click.UsageError("Give --spam or --ham, or a file that has its own labels.")
     if chosen_user() and any(settings.values()):
         raise click.UsageError("Settings belong to the whole model; leave out --user.")
-    items = read_all(paths) if label or paths else iter(())
+    items = _read(paths, attached=attached) if label or paths else iter(())
     for _ in _labelled(preview_tables(paths), label):
         pass  # a bad row must stop us before anything is learned
     with open_filter() as spam_filter:
@@ -69,9 +77,10 @@ def train(paths: tuple[str, ...], spam: bool, ham: bool, jobs: int, **settings: 
 
 @click.command()
 @model_options
+@_attached_option
 @table_options
 @paths_argument
-def forget(paths: tuple[str, ...]) -> None:
+def forget(paths: tuple[str, ...], attached: bool) -> None:
     """Take out everything that the messages added to the model.
 
     \b
@@ -79,8 +88,16 @@ def forget(paths: tuple[str, ...]) -> None:
       spamnb forget message.eml
     """
     with open_filter() as spam_filter:
-        forgotten = spam_filter.forget_many(item.message for item in read_all(paths, labels=False))
+        items = _read(paths, attached=attached, labels=False)
+        forgotten = spam_filter.forget_many(item.message for item in items)
         print(f"Forgot {forgotten}. {summary(spam_filter.stats())}")
+
+
+def _read(paths: tuple[str, ...], *, attached: bool, labels: bool = True) -> Iterator[Item]:
+    from spamnb.mail.attached import attached_items  # other commands must not wait for this
+
+    items = read_all(paths, labels=labels)
+    return attached_items(items) if attached else items
 
 
 def _labelled(items: Iterable[Item], label: str | None) -> Iterator[tuple[bytes | str, str]]:

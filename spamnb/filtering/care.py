@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable
+from itertools import groupby
 from typing import BinaryIO, Literal, cast, get_args
 
 from spamnb.errors import CorruptModelError, ExistingModelError, InputError
@@ -11,10 +11,11 @@ from spamnb.filtering import thresholds
 from spamnb.filtering.personal import check_name
 from spamnb.filtering.replica import Replica
 from spamnb.filtering.settings import check_settings
+from spamnb.filtering.training import Trainer
 from spamnb.filtering.update import SharedUpdate, Update, updating
-from spamnb.store.dump import Bookmarks, Header, Owner, Record, read_dump, write_dump
-from spamnb.store.records import SHARED, State
-from spamnb.store.sqlite import set_aside
+from spamnb.store.dump import Bookmarks, Header, Owner, Piece, read_dump, write_dump
+from spamnb.store.records import SHARED
+from spamnb.store.sqlite import SQLite
 
 Existing = Literal["refuse", "overwrite", "merge"]
 
@@ -44,28 +45,30 @@ def restore(replica: Replica, user: str, source: BinaryIO, existing: Existing) -
         try:
             _restore(replica, user, copy, existing)
         except CorruptModelError:
-            if existing != "overwrite" or header.user or replica.ledger.database.is_remote:
+            database = replica.ledger.database
+            if existing != "overwrite" or header.user or not isinstance(database, SQLite):
                 raise
-            set_aside(replica.ledger.name)
+            database.set_aside()
             _restore(replica, user, copy, existing)
 
 
 def _check(copy: BinaryIO) -> Header:
-    records = read_dump(copy)
-    header = cast(Header, next(records))
+    header, pieces = read_dump(copy)
     check_settings(header.model, header.false_positive_rate)
-    for record in chain([Owner(header.user, State())], records):
-        if isinstance(record, Owner) and record.name:
-            check_name(record.name)
+    for name in {header.user, *(piece.owner.name for piece in pieces)} - {SHARED}:
+        check_name(name)
     return header
 
 
+def _owners(shared: SharedUpdate, user: str) -> list[str]:
+    return [user] if user else [SHARED, *shared.ledger.users()]
+
+
 def _restore(replica: Replica, user: str, checked: BinaryIO, existing: Existing) -> None:
-    records = read_dump(checked)
-    header = cast(Header, next(records))
+    header, pieces = read_dump(checked)
     target = user or header.user
     with replica.writing() as shared:
-        owners = [target] if target else [SHARED, *shared.ledger.users()]
+        owners = _owners(shared, target)
         is_empty = not any(any(shared.ledger.of(name).count().values()) for name in owners)
         if not is_empty and existing == "refuse":
             raise ExistingModelError(
@@ -74,7 +77,7 @@ def _restore(replica: Replica, user: str, checked: BinaryIO, existing: Existing)
         is_exact = is_empty or existing == "overwrite"
         if is_exact:
             _clear(shared, owners, header)
-        for owner, contents in _by_owner(records):
+        for owner, contents in groupby(pieces, lambda piece: piece.owner):
             with updating(shared, target or owner.name) as update:
                 _fill(update, owner, contents, is_exact=is_exact)
 
@@ -92,26 +95,15 @@ def _clear(shared: SharedUpdate, owners: list[str], header: Header) -> None:
             thresholds.tune(shared)
 
 
-def _by_owner(records: Iterator[Record]) -> Iterator[tuple[Owner, Iterator[Record]]]:
-    owner = None
-
-    def latest_owner(record: Record) -> Owner | None:
-        nonlocal owner
-        owner = record if isinstance(record, Owner) else owner
-        return owner
-
-    return cast("Iterator[tuple[Owner, Iterator[Record]]]", groupby(records, latest_owner))
-
-
-def _fill(update: Update, owner: Owner, contents: Iterator[Record], *, is_exact: bool) -> None:
+def _fill(update: Update, owner: Owner, pieces: Iterable[Piece], *, is_exact: bool) -> None:
     ledger = update.ledger
-    for record in contents:
-        if isinstance(record, list):
+    for _, content in pieces:
+        if isinstance(content, list):
             # A message that both have keeps its label and weight here.
-            known = ledger.find([entry.digest for entry in record])
-            ledger.insert({e.digest: e for e in record if e.digest not in known}.values())
-        elif isinstance(record, Bookmarks) and is_exact:
-            ledger.save_bookmarks(record.source, record.values)
+            known = ledger.find([entry.digest for entry in content])
+            ledger.insert({e.digest: e for e in content if e.digest not in known}.values())
+        elif isinstance(content, Bookmarks) and is_exact:
+            ledger.save_bookmarks(content.source, content.values)
     update.recount()
     if is_exact:
         kept = "ham_below", "spam_above", "learned_since_tuning", "recent_ham"
@@ -125,10 +117,12 @@ def expire(replica: Replica, user: str, learned_before: int) -> int:
     """Forget one user's old mail or, for the shared model, everyone's."""
     forgotten = 0
     with replica.writing() as shared:
-        for name in [user] if user else [SHARED, *shared.ledger.users()]:
+        for name in _owners(shared, user):
             if deleted := shared.ledger.of(name).delete_learned_before(learned_before):
                 with updating(shared, name) as update:
                     update.recount()
+                    # Newer mail got no weight where the old had already taught the same.
+                    Trainer(update).review_all()
                     thresholds.tune(update)
                 forgotten += deleted
     return forgotten

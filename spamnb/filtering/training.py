@@ -80,6 +80,10 @@ class Trainer:
         self._retune(forgotten, review=False)
         return forgotten
 
+    def review_all(self) -> None:
+        """Weigh the kept messages again, after those that the model leant on were taken out."""
+        self._review(KEPT_PER_CLASS, turns=3)
+
     def _admit(self, lessons: Sequence[Lesson], outcomes: Counter[str]) -> list[Entry]:
         """Drop what is known already, and take out what is known under the other label."""
         known = self._ledger.find([lesson.digest for lesson in lessons])

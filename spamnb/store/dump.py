@@ -7,7 +7,8 @@ import json
 import math
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import contextmanager
+from itertools import groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from spamnb.errors import InputError
@@ -18,6 +19,7 @@ from spamnb.store.records import LABELS, SHARED, Entry, State
 _NAME, _VERSION = "spamnb-dump", 1
 _MAX_LINE_BYTES = 16 << 20
 _PAGE = 500
+_DIGEST_BYTES = 16
 _SIGNS_OF_DAMAGE = (
     ValueError,
     TypeError,
@@ -38,8 +40,6 @@ class Header(NamedTuple):
 
 
 class Owner(NamedTuple):
-    """What follows belongs to this owner."""
-
     name: str
     state: State
 
@@ -49,7 +49,11 @@ class Bookmarks(NamedTuple):
     values: dict[str, str]
 
 
-Record = Header | Owner | Bookmarks | list[Entry]
+class Piece(NamedTuple):
+    """Some of what an owner has. Each owner's first piece is empty."""
+
+    owner: Owner
+    content: Bookmarks | list[Entry] | None = None
 
 
 def write_dump(ledger: Ledger, shared: State, sink: BinaryIO) -> None:
@@ -75,14 +79,15 @@ def _records(ledger: Ledger, shared: State) -> Iterator[dict[str, object]]:
             "owner": name,
             "cutoffs": [state.ham_below, state.spam_above] if is_ready else None,
             "learned_since_tuning": state.learned_since_tuning,
-            "recent_ham": _text(state.recent_ham),
+            "recent_ham": _base64(state.recent_ham),
         }
         for page in own.pages():
+            _check_features(page)  # or the damage would show only when the backup is needed
             for entry in page:
                 yield entry._asdict() | {
                     "digest": entry.digest.hex(),
                     "label": LABELS[entry.label],
-                    "features": _text(entry.features),
+                    "features": _base64(entry.features),
                 }
         for source in sorted(own.bookmark_sources()):
             pairs = iter(sorted(own.bookmarks(source).items()))
@@ -90,70 +95,98 @@ def _records(ledger: Ledger, shared: State) -> Iterator[dict[str, object]]:
                 yield {"source": source, "bookmarks": values}
 
 
-def read_dump(source: BinaryIO) -> Iterator[Record]:
-    """From a file's start: the header, then each owner's records. Only the end proves it whole."""
-    source.seek(0)
-    is_gzipped = source.read(2) == b"\x1f\x8b"
-    source.seek(0)
-    stream = gzip.GzipFile(fileobj=source, mode="rb") if is_gzipped else source
-    lines = iter(lambda: stream.readline(_MAX_LINE_BYTES), b"")
+def read_dump(source: BinaryIO) -> tuple[Header, Iterator[Piece]]:
+    """Read from a file's start. Only reaching the last piece proves the dump whole."""
+    lines = _lines(source)
+    with _refusing_damage():
+        first = next(lines, b"")
+        header = _header(first)
+    return header, _pieces(header, _verified(first, lines))
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
     try:
-        yield from _parse(lines)
+        yield
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:
         raise InputError("the dump is cut short or damaged") from error
 
 
-def _parse(raw_lines: Iterable[bytes]) -> Iterator[Record]:
-    # An editor or a Windows copy may have added a byte order mark, CRs or blank lines.
-    lines = filter(None, (line.removeprefix(b"\xef\xbb\xbf").strip() for line in raw_lines))
-    first = next(lines, b"")
-    yield _header(first)
+def _lines(source: BinaryIO) -> Iterator[bytes]:
+    source.seek(0)
+    is_gzipped = source.read(2) == b"\x1f\x8b"
+    source.seek(0)
+    stream = gzip.GzipFile(fileobj=source, mode="rb") if is_gzipped else source
+    while raw := stream.readline(_MAX_LINE_BYTES):
+        # An editor or a Windows copy may have added a byte order mark, CRs or blank lines.
+        if line := raw.removeprefix(b"\xef\xbb\xbf").strip():
+            yield line
+
+
+def _verified(first: bytes, lines: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+    """The records between the header and the checksum."""
     checksum = hashlib.sha256(first)
-    page: list[Entry] = []
-    for number, line in enumerate(lines):
+    for line in lines:
         record = _typed(json.loads(line), dict)
-        if page and ("digest" not in record or len(page) == _PAGE):
-            packing.check_columns([entry.features for entry in page if entry.features])
-            yield page
-            page = []
         if "sha256" in record:
-            if record["sha256"] != checksum.hexdigest() or next(lines, None):
+            if record["sha256"] != checksum.hexdigest():
                 raise InputError("the dump is damaged: its checksum is wrong")
+            if next(lines, None):
+                raise InputError("the dump goes on after its checksum; restore one dump at a time")
             return
         checksum.update(line)
-        if "owner" in record or not number:
-            yield _owner(record)
-        elif "digest" in record:
-            page.append(_entry(record))
-        else:
-            values = {key: _typed(v, str) for key, v in _typed(record["bookmarks"], dict).items()}
-            yield Bookmarks(_typed(record["source"], str), values)
+        yield record
     raise InputError("the dump is cut short: its last line is missing")
+
+
+def _pieces(header: Header, records: Iterable[dict[str, Any]]) -> Iterator[Piece]:
+    owner = None
+    with _refusing_damage():
+        for is_message, run in groupby(records, lambda record: "digest" in record):
+            while owner and is_message and (page := list(map(_entry, islice(run, _PAGE)))):
+                _check_features(page)
+                yield Piece(owner, page)
+            for record in run:
+                if owner and "bookmarks" in record:
+                    yield Piece(owner, _bookmarks(record))
+                    continue
+                owner = _owner(record)
+                if header.user and owner.name != header.user:
+                    raise ValueError
+                yield Piece(owner)
 
 
 def _header(line: bytes) -> Header:
     if _NAME.encode() not in line[:100] or (record := json.loads(line))["format"] != _NAME:
         raise InputError("this is not a dump made by 'spamnb dump'")
-    if record["version"] != _VERSION:
+    if _count(record["version"]) > _VERSION:
         raise InputError("the dump is from a newer release; upgrade spamnb to restore it")
+    if record["version"] != _VERSION:
+        raise ValueError
     rate = _typed(record["false_positive_rate"], float)
-    return Header(_typed(record["user"], str), _typed(record["model"], str), rate)
+    return Header(_string(record["user"]), _string(record["model"]), rate)
 
 
 def _owner(record: dict[str, Any]) -> Owner:
-    ham_below, spam_above = map(float, record["cutoffs"] or (-math.inf, math.inf))
     recent_ham = base64.b64decode(record["recent_ham"], validate=True)
-    if len(recent_ham) % 4 or not ham_below <= spam_above:
+    if len(recent_ham) % 4:
         raise ValueError
     state = State(
-        ham_below=ham_below,
-        spam_above=spam_above,
-        learned_since_tuning=_count(record["learned_since_tuning"]),
-        recent_ham=recent_ham,
+        learned_since_tuning=_count(record["learned_since_tuning"]), recent_ham=recent_ham
     )
-    return Owner(_typed(record["owner"], str), state)
+    if record["cutoffs"] is not None:
+        ham_below, spam_above = map(float, _typed(record["cutoffs"], list))
+        if not -math.inf < ham_below <= spam_above < math.inf:
+            raise ValueError
+        state = state._replace(ham_below=ham_below, spam_above=spam_above)
+    return Owner(_string(record["owner"]), state)
+
+
+def _bookmarks(record: dict[str, Any]) -> Bookmarks:
+    pairs = _typed(record["bookmarks"], dict).items()
+    return Bookmarks(_string(record["source"]), {_string(k): _string(v) for k, v in pairs})
 
 
 def _entry(record: dict[str, Any]) -> Entry:
@@ -164,9 +197,19 @@ def _entry(record: dict[str, Any]) -> Entry:
         _count(record["learned"]),
         base64.b64decode(record["features"], validate=True),
     )
-    if entry.weight and not entry.features:
+    if len(entry.digest) != _DIGEST_BYTES:
         raise ValueError
     return entry
+
+
+def _check_features(page: list[Entry]) -> None:
+    packing.check_columns([entry.features for entry in page if entry.features or entry.weight])
+
+
+def _string(value: Any) -> str:
+    text: str = _typed(value, str)
+    text.encode()  # JSON can spell a lone surrogate, which no database takes
+    return text
 
 
 def _typed(value: Any, kind: type) -> Any:
@@ -181,5 +224,5 @@ def _count(value: Any) -> int:
     return int(value)
 
 
-def _text(data: bytes) -> str:
+def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()

@@ -51,11 +51,9 @@ def unpack_columns(blobs: Sequence[bytes]) -> tuple[Array, Array]:
 
 
 def check_columns(blobs: Sequence[bytes]) -> None:
-    """Make sure that each blob holds sorted, distinct columns, and at least one."""
+    """Make sure that each blob holds sorted, distinct columns."""
     indptr, columns = unpack_columns(blobs)
     sizes = np.diff(indptr)
-    if not sizes.all():
-        raise Damaged("a message has no features")
     keys = columns + (np.arange(len(blobs)) << _COLUMN_BITS).repeat(sizes)
     if (sizes * 2 + _HEAD).tolist() != list(map(len, blobs)) or (np.diff(keys) <= 0).any():
         raise Damaged("a message's features are out of order")

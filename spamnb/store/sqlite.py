@@ -122,21 +122,24 @@ class SQLite:
             return ModelError(f"{self.name}: {error}; check its and its folder's permissions")
         return ModelError(f"{self.name}: {error}")
 
-
-def set_aside(path: str) -> str:
-    """Rename a corrupt model, and leave an empty one with its owner and mode."""
-    path = os.path.realpath(path)
-    before, aside = os.stat(path), f"{path}.corrupt-{os.urandom(4).hex()}"
-    os.rename(path, aside)
-    _create_private(path)
-    os.chmod(path, before.st_mode & 0o777)
-    with suppress(PermissionError):
-        os.chown(path, before.st_uid, before.st_gid)
-    return aside
+    def set_aside(self) -> None:
+        """Rename a corrupt model, and leave an empty one with its owner and mode."""
+        assert self.path
+        path = os.path.realpath(self.path)
+        try:
+            before = os.stat(path)
+            os.rename(path, f"{path}.corrupt-{os.urandom(4).hex()}")
+            _create_private(path)
+            os.chmod(path, before.st_mode & 0o777)
+            with suppress(PermissionError):
+                os.chown(path, before.st_uid, before.st_gid, follow_symlinks=False)
+        except OSError as error:
+            raise self._explain(error) from error
 
 
 def make_folder(path: str) -> None:
     """Make a private folder, and any that are missing above it."""
+    path = os.path.abspath(path)
     if not os.path.exists(path):
         make_folder(os.path.dirname(path))
         with suppress(FileExistsError):  # another process got there first
