@@ -10,7 +10,17 @@ from pathlib import Path
 from benchmarks.harness import ROOT, TABLE_HEAD, Run
 
 # A suite is a module with a function `rows(run: Run) -> Iterator[Row]`.
-SUITES = ["main_job", "accuracy", "estimators", "server", "growth", "sync"]
+SUITES = [
+    "main_job",
+    "accuracy",
+    "estimators",
+    "server",
+    "growth",
+    "sync",
+    "users",
+    "hosts",
+    "awkward",
+]
 
 
 def main() -> int:

@@ -118,8 +118,8 @@ def expire(replica: Replica, user: str, learned_before: int) -> int:
     forgotten = 0
     with replica.writing() as shared:
         for name in _owners(shared, user):
-            if deleted := shared.ledger.of(name).delete_learned_before(learned_before):
-                with updating(shared, name) as update:
+            with updating(shared, name) as update:
+                if deleted := update.ledger.delete_learned_before(learned_before):
                     update.recount()
                     # Newer mail got no weight where the old had already taught the same.
                     Trainer(update).review_all()

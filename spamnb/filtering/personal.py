@@ -1,13 +1,13 @@
 """A user's own counts, on top of the shared ones."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from spamnb.errors import InputError
-from spamnb.filtering.scorer import Scorer, SharedScorer
+from spamnb.filtering.scorer import Scorer, TableScorer
 from spamnb.rows import Array, Rows
-from spamnb.store.ledger import Ledger
 from spamnb.store.records import State
 
 _MAX_NAME_CHARS = 320  # the longest mail address
@@ -31,29 +31,27 @@ def combined_state(shared: State, own: State) -> State:
 
 
 class PersonalCounts:
-    """Counts for a few sorted columns, at 12 bytes each, so that a server can hold many users."""
+    """Counts for a few sorted columns, at 12 bytes each, so that a server can hold many users.
 
-    def __init__(self) -> None:
-        # The last column is past all real ones, so that every search lands on something.
-        self._columns = np.array([2**32 - 1], np.uint32)
-        self._counts = np.zeros((1, 2), np.float32)
+    They never change, so threads can share them.
+    """
 
-    @property
-    def nbytes(self) -> int:
-        return self._columns.nbytes + self._counts.nbytes
+    def __init__(self, columns: Array, counts: Array) -> None:
+        self._columns, self._counts = columns, counts
+        self.nbytes = columns.nbytes + counts.nbytes
 
-    def add(self, columns: Array, labels: Array, amounts: Array) -> None:
-        places, found = self._search(columns)
-        if not found.all():
-            new = np.unique(columns[~found])
-            before = self._columns.searchsorted(new)
-            self._columns = np.insert(self._columns, before, new)
-            self._counts = np.insert(self._counts, before, 0, axis=0)
-            places = self._columns.searchsorted(columns)
-        np.add.at(self._counts.ravel(), 2 * places + labels, amounts.astype(np.float32))
+    def plus(self, table: TableScorer) -> "PersonalCounts":
+        added, amounts, _ = table.snapshot()
+        places, found = self._search(added)
+        columns = np.insert(self._columns, places[~found], added[~found])
+        # Viewed as one number, a column's two counts are copied many times faster.
+        pairs = np.insert(self._counts.view(np.int64).ravel(), places[~found], 0)
+        counts = pairs.view(np.float32).reshape(-1, 2)
+        counts[columns.searchsorted(added)] += amounts.T
+        return PersonalCounts(columns, counts)
 
-    def cells(self, columns: Array) -> Array:
-        places, found = self._search(columns)
+    def cells(self, rows: Rows) -> Array:
+        places, found = self._search(rows.indices)
         return self._counts.take(np.where(found, places, -1), axis=0).T
 
     def _search(self, columns: Array) -> tuple[Array, Array]:
@@ -61,11 +59,18 @@ class PersonalCounts:
         return places, self._columns.take(places) == columns
 
 
+# The last column is past all real ones, so that every search lands on something.
+NO_COUNTS = PersonalCounts(np.array([2**32 - 1], np.uint32), np.zeros((1, 2), np.float32))
+
+
 class PersonalScorer(Scorer):
-    def __init__(self, shared: SharedScorer, counts: PersonalCounts, state: State) -> None:
+    """The shared counts, faded, plus each of the `own` counts."""
+
+    def __init__(
+        self, shared: TableScorer, state: State, *own: PersonalCounts | TableScorer
+    ) -> None:
         self.kind, self.table = shared.kind, shared.table
-        self.counts = counts
-        self._shared = shared
+        self._shared, self._own = shared, own
         self.follow(state)
 
     def follow(self, state: State) -> None:
@@ -73,17 +78,27 @@ class PersonalScorer(Scorer):
         self.shared_share = 0.25 + 0.75 / (1 + min(state.ham, state.spam) / 15)
 
     def add(self, rows: Rows, labels: Array, weights: Array) -> None:
-        amounts = rows.data * rows.spread(weights * self.kind.count_per_weight)
-        self.counts.add(rows.indices, rows.spread(labels), amounts)
+        newest = self._own[-1]
+        assert isinstance(newest, TableScorer)
+        newest.add(rows, labels, weights)
 
     def cells(self, rows: Rows) -> Array:
-        cells = self._shared.cells(rows)
-        cells *= self.shared_share
-        cells += self.counts.cells(rows.indices)
-        return cells
+        return self.blend(self._shared.cells(rows), rows)
+
+    def blend(self, shared_cells: Array, rows: Rows) -> Array:
+        """Turn the shared counts under the rows into this user's, in place."""
+        shared_cells *= self.shared_share
+        for counts in self._own:
+            shared_cells += counts.cells(rows)
+        return shared_cells
 
 
-def sum_personal_ledger(ledger: Ledger, shared: SharedScorer, state: State) -> PersonalScorer:
-    scorer = PersonalScorer(shared, PersonalCounts(), state)
-    scorer.add_ledger(ledger)
-    return scorer
+def score_each(shared: Scorer, scorers: Sequence[Scorer], rows: Rows) -> Array:
+    """Score each row by its own scorer, doing as much as possible for all at once."""
+    if all(scorer is shared for scorer in scorers):
+        return shared.scores(rows)
+    cells = shared.cells(rows)
+    for i, scorer in enumerate(scorers):
+        if isinstance(scorer, PersonalScorer):
+            scorer.blend(cells[:, rows.indptr[i] : rows.indptr[i + 1]], rows.row(i))
+    return shared.scores(rows, cells)

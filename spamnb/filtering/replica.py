@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from spamnb import limits
-from spamnb.errors import ModelError, SpamnbError
+from spamnb.errors import ModelError, SpamnbError, TemporaryError
 from spamnb.filtering.kinds import KINDS
-from spamnb.filtering.personal import PersonalScorer, combined_state, sum_personal_ledger
-from spamnb.filtering.scorer import Scorer, SharedScorer, sum_ledger
+from spamnb.filtering.personal import PersonalScorer, combined_state
+from spamnb.filtering.scorer import Scorer, TableScorer, sum_ledger
 from spamnb.filtering.update import SharedUpdate
 from spamnb.filtering.users import Users
 from spamnb.rows import Array
@@ -30,8 +30,7 @@ class Replica:
         self.ledger = ledger
         self.state = State()
         self.is_closed = False
-        self._scorer: SharedScorer | None = None
-        self._users = Users()
+        self._scorer: TableScorer | None = None
         self._is_current = False  # whether the scorer is the sum of the ledger at `state`
         self._is_reachable = True
         self._has_glanced = False
@@ -39,11 +38,12 @@ class Replica:
         # Taken in this order. A learner can wait for the ledger without holding up scoring.
         self._ledger_lock = threading.RLock()
         self.table_lock = threading.RLock()
+        self._users = Users(self.table_lock)
 
     def close(self) -> None:
         with self._ledger_lock, self.table_lock:
             self.ledger.close()
-            self._scorer, self._users, self.is_closed = None, Users(), True
+            self._scorer, self._users, self.is_closed = None, Users(self.table_lock), True
 
     @contextmanager
     def reading(self) -> Iterator[State]:
@@ -78,40 +78,41 @@ class Replica:
     def _glance(self, state: State, user: str, columns: Array) -> tuple[Scorer, State]:
         shared, ledger = self._load(state, columns), self.ledger.of(user)
         if user and state.version and (own := ledger.state()).version:
-            return sum_personal_ledger(ledger, shared, own), combined_state(state, own)
+            counts = sum_ledger(ledger, state.model)
+            return PersonalScorer(shared, own, counts), combined_state(state, own)
         return shared, state
 
     def loaded(self, user: str) -> tuple[Scorer, State]:
         """Like `scoring`, after a call to it, with no new look at the ledger."""
         own = self._users.states.get(user)
-        if own:
-            with self.table_lock:
-                is_stale = self._users.counts(user)[0] < own.version
-            if is_stale and self._is_reachable:
-                self._load_user(user)
+        if own and self._users.counts(user)[0] < own.version and self._is_reachable:
+            self._is_reachable = self._load_user(user)
         with self.table_lock:
             assert self._scorer
             if own and (counts := self._users.counts(user)[1]):
-                return PersonalScorer(self._scorer, counts, own), combined_state(self.state, own)
+                return PersonalScorer(self._scorer, own, counts), combined_state(self.state, own)
             return self._scorer, self.state
 
-    def _load_user(self, user: str) -> None:
-        # On failure, the older counts or the shared model are a better answer than an error.
-        if self._ledger_lock.acquire(timeout=limits.READ_WAIT_SECONDS):
-            try:
-                with suppress(SpamnbError), self._transaction() as state:
-                    shared = self._catch_up(state)
-                    if own := self._users.states.get(user):
-                        counts = sum_personal_ledger(self.ledger.of(user), shared, own).counts
-                        with self.table_lock:
-                            self._users.keep(user, own.version, counts)
-            finally:
-                self._ledger_lock.release()
+    def _load_user(self, user: str) -> bool:
+        """On failure, the older counts or the shared model are a better answer than an error."""
+        if not self._ledger_lock.acquire(timeout=limits.READ_WAIT_SECONDS):
+            return False
+        try:
+            with self._transaction() as state:
+                self._catch_up(state)
+                if own := self._users.states.get(user):
+                    self._users.catch_up(self.ledger.of(user), combined_state(state, own))
+        except SpamnbError as error:
+            return not isinstance(error, TemporaryError)  # waiting again would hold up all mail
+        finally:
+            self._ledger_lock.release()
+        return True
 
     def poll(self) -> None:
         with self._ledger_lock:
             latest = None if self.is_closed else self.ledger.peek()
-            self._is_reachable = bool(latest) or not self.ledger.database.is_remote
+            if latest or self.ledger.database.is_remote:  # a file is busy during every commit
+                self._is_reachable = bool(latest)
             if latest and (latest != self.state[:2] or not self._is_current):
                 # What is in memory is a better answer than an error.
                 with suppress(SpamnbError), self._transaction() as state:
@@ -126,7 +127,7 @@ class Replica:
                 with self._transaction(write=True) as state:
                     scorer = self._catch_up(state)
                     with self.table_lock:
-                        update = SharedUpdate(self.ledger, scorer, state)
+                        update = SharedUpdate(self.ledger, scorer, state, self._users)
                         update.needs_snapshot = self._snapshot_is_damaged
                         self._is_current = False
                         yield update
@@ -142,7 +143,7 @@ class Replica:
                 self._scorer, self.state, self._is_current = update.scorer, update.state, True
                 self._snapshot_is_damaged, self._is_reachable = False, True
 
-    def _catch_up(self, state: State) -> SharedScorer:
+    def _catch_up(self, state: State) -> TableScorer:
         known, scorer = self.state, self._scorer
         is_same_ledger = known.origin == state.origin and known.version <= state.version
         if scorer and self._is_current and is_same_ledger and state.changes_after <= known.version:
@@ -163,10 +164,10 @@ class Replica:
             self._scorer, self.state, self._is_current = scorer, state, True
         return scorer
 
-    def _load(self, state: State, columns: Array | None = None) -> SharedScorer:
+    def _load(self, state: State, columns: Array | None = None) -> TableScorer:
         if state.model not in KINDS:
             raise ModelError(f"{self.ledger.name} needs the {state.model!r} model; upgrade spamnb")
-        scorer = SharedScorer(state.model)
+        scorer = TableScorer(state.model)
         if not state.version:
             return scorer
         try:

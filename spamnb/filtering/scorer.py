@@ -34,10 +34,6 @@ class Scorer:
             labels = np.array([each.label for each in stored], np.intp)
             self.add(self.stored_rows(stored), labels, sign * _weights(stored))
 
-    def add_ledger(self, ledger: Ledger) -> None:
-        for page in ledger.pages(weighted=True):
-            self.apply(page)
-
     def scores(self, rows: Rows, cells: Array | None = None) -> Array:
         baseline = self.table.baseline()
         total = rows.sum(self._evidence(rows, cells)) + (baseline[SPAM] - baseline[HAM])
@@ -69,7 +65,9 @@ class Scorer:
         return slopes
 
 
-class SharedScorer(Scorer):
+class TableScorer(Scorer):
+    """Counts in a table that has room for every column."""
+
     def __init__(self, model: str) -> None:
         self.kind = KINDS[model]
         self.table = self.kind.new_table()
@@ -109,10 +107,11 @@ class SharedScorer(Scorer):
         self.table.totals[:], self.table.documents[:] = np.frombuffer(sums, "<f8").reshape(2, 2)
 
 
-def sum_ledger(ledger: Ledger, model: str) -> SharedScorer:
-    """Count every message of the shared model afresh."""
-    scorer = SharedScorer(model)
-    scorer.add_ledger(ledger)
+def sum_ledger(ledger: Ledger, model: str) -> TableScorer:
+    """Count every message of one owner afresh."""
+    scorer = TableScorer(model)
+    for page in ledger.pages(weighted=True):
+        scorer.apply(page)
     return scorer
 
 

@@ -14,7 +14,7 @@ from spamnb.features.messages import Message, as_raw, batches, fields_of, requir
 from spamnb.filtering import thresholds
 from spamnb.filtering.explanation import Clue, Explanation, explain
 from spamnb.filtering.parallel import ordered_map
-from spamnb.filtering.personal import check_name, combined_state
+from spamnb.filtering.personal import check_name, combined_state, score_each
 from spamnb.filtering.replica import Replica
 from spamnb.filtering.settings import change_settings, check_settings
 from spamnb.filtering.training import Tally, Trainer
@@ -81,17 +81,14 @@ class SpamFilter:
         self, messages: Sequence[Message], users: Sequence[str]
     ) -> list[Verdict]:
         """Each message by its own user's model, or by the shared one if that user has none."""
-        shared, state = self._replica.scoring()
+        shared, _ = self._replica.scoring()
         verdicts: list[Verdict] = []
         for batch in batches(messages):
             rows = shared.kind.rows(*_vectorise(batch))
-            models = [self._replica.loaded(user) for user in users[len(verdicts) :][: len(batch)]]
+            names = users[len(verdicts) : len(verdicts) + len(batch)]
+            scorers, states = zip(*map(self._replica.loaded, names), strict=True)
             with self._replica.table_lock:
-                if all(scorer is shared for scorer, _ in models):
-                    verdicts += [judge(score, state) for score in shared.scores(rows).tolist()]
-                    continue
-                for i, (scorer, own) in enumerate(models):
-                    verdicts.append(judge(scorer.scores(rows.row(i)).item(), own))
+                verdicts += map(judge, score_each(shared, scorers, rows).tolist(), states)
         return verdicts
 
     def _judge(self, indptr: Array, columns: Array) -> list[Verdict]:

@@ -3,10 +3,14 @@
 import os
 from contextlib import AbstractContextManager, nullcontext
 
-from spamnb.filtering.personal import PersonalScorer, combined_state, sum_personal_ledger
-from spamnb.filtering.scorer import Scorer, SharedScorer, sum_ledger
+from spamnb.filtering.personal import PersonalScorer, combined_state
+from spamnb.filtering.scorer import Scorer, TableScorer, sum_ledger
+from spamnb.filtering.users import Users
 from spamnb.store.ledger import MAX_CHANGES, Ledger
 from spamnb.store.records import LABELS, Change, State
+
+# A reader that is further behind sums the user's ledger again.
+_MAX_PERSONAL_CHANGES = 32
 
 
 class Update:
@@ -16,7 +20,7 @@ class Update:
 
     def __init__(self, ledger: Ledger, state: State) -> None:
         self.ledger = ledger
-        self.state = self._first_state = state
+        self.state = self.first_state = state
         self.changes: list[Change] = []  # those already made to the scorer
 
     def count(self, label: int, messages: int) -> None:
@@ -31,10 +35,13 @@ class Update:
 class SharedUpdate(Update):
     """The whole transaction, including what it does to personal models."""
 
-    scorer: SharedScorer
+    scorer: TableScorer
 
-    def __init__(self, ledger: Ledger, scorer: SharedScorer, state: State) -> None:
+    def __init__(
+        self, ledger: Ledger, scorer: TableScorer, state: State, known_users: Users
+    ) -> None:
         super().__init__(ledger, state)
+        self.known_users = known_users
         self.scorer = self._first_scorer = scorer
         self.needs_snapshot = False
         self.users: dict[str, State | None] = {}  # those changed; None if deleted
@@ -55,7 +62,7 @@ class SharedUpdate(Update):
         self.users[name] = None
 
     def save(self) -> None:
-        is_same = self.state == self._first_state and self.state.origin
+        is_same = self.state == self.first_state and self.state.origin
         if is_same and not (self.changes or self.needs_snapshot or self.users):
             return
         version = self.state.version + 1
@@ -81,7 +88,8 @@ class SharedUpdate(Update):
                 return
             changes_after = previous  # these stay, so that running readers need not reload
         columns, counts, sums = self.scorer.snapshot()
-        ledger.write_snapshot(columns, counts, changes_after)
+        ledger.write_snapshot(columns, counts)
+        ledger.drop_changes(changes_after)
         self.state = self.state._replace(
             changes_after=changes_after, snapshot_version=version, snapshot_sums=sums
         )
@@ -97,14 +105,29 @@ class PersonalUpdate(Update):
         super().__init__(ledger, combined_state(shared.state, ledger.state()))
         self.shared = shared
         self._is_recounted = False
-        self.scorer = sum_personal_ledger(ledger, shared.scorer, self.state)
+        if name in shared.users or shared.state.model != shared.first_state.model:
+            self._sum_ledger()  # what is in memory is from before this transaction
+        else:
+            counts = shared.known_users.catch_up(ledger, self.state)
+            added = TableScorer(self.state.model)
+            self.scorer = PersonalScorer(shared.scorer, self.state, counts, added)
 
     def __enter__(self) -> "PersonalUpdate":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self.state != self._first_state or self.changes or self._is_recounted:
-            self.shared.users[self.ledger.owner] = self.state
+        if exception[0] or not (
+            self.state != self.first_state or self.changes or self._is_recounted
+        ):
+            return
+        ledger, version = self.ledger, self.shared.first_state.version + 1
+        waiting = len(self.changes) + ledger.count_changes_since(0)
+        if self._is_recounted or waiting > _MAX_PERSONAL_CHANGES:
+            ledger.drop_changes(version)
+            self.state = self.state._replace(changes_after=version)
+        else:
+            ledger.record(version, self.changes)
+        self.shared.users[ledger.owner] = self.state
 
     def count(self, label: int, messages: int) -> None:
         super().count(label, messages)
@@ -112,8 +135,12 @@ class PersonalUpdate(Update):
 
     def recount(self) -> None:
         super().recount()
-        self.scorer = sum_personal_ledger(self.ledger, self.shared.scorer, self.state)
+        self._sum_ledger()
         self._is_recounted = True
+
+    def _sum_ledger(self) -> None:
+        own = sum_ledger(self.ledger, self.state.model)
+        self.scorer = PersonalScorer(self.shared.scorer, self.state, own)
 
 
 def updating(shared: SharedUpdate, owner: str) -> AbstractContextManager[Update]:

@@ -4,6 +4,7 @@ Few columns are ever used. Packing them makes the table quick to load and keeps 
 """
 
 import mmap
+from array import array
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Vocabulary:
         # NumPy would ask for huge pages, and clearing those slows a process that needs only a few.
         self._places = np.frombuffer(mmap.mmap(-1, 4 * N_FEATURES, mmap.MAP_PRIVATE), np.int32)
         self._size = 1
+        self._columns = array("I")  # in the order of their places
 
     def __len__(self) -> int:
         return self._size
@@ -37,7 +39,7 @@ class Vocabulary:
         self._places[new] = numbers
         new = new.compress(self.find(new) == numbers)
         self._places[new] = numbers[: len(new)] + self._size
-        self._size += len(new)
+        self._note(new)
         return self.find(columns)
 
     def append(self, columns: Array) -> Array:
@@ -46,10 +48,13 @@ class Vocabulary:
         np.not_equal(columns[1:], columns[:-1], out=is_new[1:])
         places: Array = is_new.cumsum() + (self._size - 1)
         self._places[columns] = places
-        self._size += int(np.count_nonzero(is_new))
+        self._note(columns.compress(is_new))
         return places
 
     def columns(self) -> Array:
         """All that have a place, in order."""
-        columns: Array = (self._places != 0).nonzero()[0]
-        return columns
+        return np.sort(self._columns)
+
+    def _note(self, new: Array) -> None:
+        self._columns.frombytes(new.astype(np.uint32).tobytes())
+        self._size += len(new)

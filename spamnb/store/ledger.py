@@ -1,7 +1,7 @@
 """The ledger: a row for each learned message, and what lets readers follow it cheaply.
 
-A count table is the sum over one owner's `messages`. For the shared model, `snapshot` holds that
-sum as of some version, and `changes` holds what was added or taken out since.
+A count table is the sum over one owner's `messages`, and `changes` holds what was lately added or
+taken out. For the shared model, `snapshot` holds the sum as of some version.
 """
 
 from __future__ import annotations
@@ -97,7 +97,7 @@ class Ledger:
 
     def erase(self) -> None:
         """Delete all that this owner has."""
-        for table in ("messages", "bookmarks", "state"):
+        for table in ("messages", "changes", "bookmarks", "state"):
             self._own(f"DELETE FROM {table} WHERE owner = ?")
 
     # Messages
@@ -182,19 +182,24 @@ class Ledger:
             ((self.owner, source, *pair) for pair in changes.items() if pair[1] is not None),
         )
 
-    # The shared model's snapshot and changes
+    # Changes
 
     def changes_since(self, version: int) -> list[Change]:
-        sql = "SELECT label, weight, features FROM changes WHERE version > ?"
-        return [Change(*row) for row in self.database.execute(sql, (version,))]
+        sql = "SELECT label, weight, features FROM changes WHERE owner = ? AND version > ?"
+        return [Change(*row) for row in self._own(sql, version)]
 
     def count_changes_since(self, version: int) -> int:
-        sql = "SELECT count(*) FROM changes WHERE version > ?"
-        return int(self.database.execute(sql, (version,))[0][0])
+        sql = "SELECT count(*) FROM changes WHERE owner = ? AND version > ?"
+        return int(self._own(sql, version)[0][0])
 
     def record(self, version: int, changes: Iterable[Change]) -> None:
-        rows = ((version, *change) for change in changes)
-        self.database.execute_many("INSERT INTO changes VALUES (?,?,?,?)", rows)
+        rows = ((self.owner, version, *change) for change in changes)
+        self.database.execute_many("INSERT INTO changes VALUES (?,?,?,?,?)", rows)
+
+    def drop_changes(self, up_to_version: int) -> None:
+        self._own("DELETE FROM changes WHERE owner = ? AND version <= ?", up_to_version)
+
+    # The shared model's snapshot
 
     def read_snapshot(self, columns: Array | None = None) -> Iterator[tuple[Array, Array, Array]]:
         """The classes, columns and counts of the saved table, or of its blocks with `columns`."""
@@ -212,8 +217,7 @@ class Ledger:
                 raise packing.Damaged("the snapshot is incomplete")
             yield packing.unpack_blocks(blocks)
 
-    def write_snapshot(self, columns: Array, counts: Array, changes_after: int) -> None:
-        self.database.execute("DELETE FROM changes WHERE version <= ?", (changes_after,))
+    def write_snapshot(self, columns: Array, counts: Array) -> None:
         self.database.execute("DELETE FROM snapshot")
         blocks = packing.pack_blocks(columns, counts)
         self.database.execute_many("INSERT INTO snapshot VALUES (?,?,?)", blocks)

@@ -34,11 +34,11 @@ class State(NamedTuple):
     spam_above: float = float("inf")
     learned_since_tuning: int = 0
     recent_ham: bytes = b""  # how the last few ham scored just before they were learned
+    changes_after: int = 0  # `changes` is complete for readers at this version or later
 
     # The rest counts only in the shared state.
     model: str = "multinomial"
     false_positive_rate: float = 0.001
-    changes_after: int = 0  # `changes` is complete for readers at this version or later
     users_after: int = 0  # no user has been deleted since this version
     snapshot_version: int = 0
     snapshot_sums: bytes = b""  # the table's totals and documents
@@ -59,9 +59,9 @@ SCHEMA = (
     "CREATE INDEX counted_by_age ON messages (owner, id) WHERE weight > 0",
     "CREATE INDEX kept_by_digest ON messages (owner, label, digest) WHERE features IS NOT NULL",
     "CREATE INDEX kept_by_age ON messages (owner, label, id) WHERE features IS NOT NULL",
-    """CREATE TABLE changes (version BIGINT NOT NULL, label INTEGER NOT NULL,
+    """CREATE TABLE changes (owner TEXT NOT NULL, version BIGINT NOT NULL, label INTEGER NOT NULL,
         weight BIGINT NOT NULL, features BLOB NOT NULL)""",
-    "CREATE INDEX changes_by_version ON changes (version)",
+    "CREATE INDEX changes_by_version ON changes (owner, version)",
     """CREATE TABLE snapshot (block INTEGER PRIMARY KEY, checksum BIGINT NOT NULL,
         cells BLOB NOT NULL)""",
     """CREATE TABLE bookmarks (owner TEXT NOT NULL, source TEXT NOT NULL, key TEXT NOT NULL,
