@@ -34,6 +34,7 @@ def listening(
         if not path or os.path.realpath(path) != socket_path(db):
             try:
                 sockets.append(stack.enter_context(_unix(socket_path(db), _for_readers_of(db))))
+                _give_to_owner_of(db)
             except ListenError as error:
                 if not sockets:
                     raise
@@ -59,6 +60,12 @@ def _for_readers_of(db: str) -> int:
     if model.st_mode & stat.S_IROTH:
         return 0o666
     return 0o660 if model.st_mode & stat.S_IRGRP and model.st_gid == os.getegid() else 0o600
+
+
+def _give_to_owner_of(db: str) -> None:
+    """So that the model's owner can use a server that root runs."""
+    with suppress(OSError):
+        os.chown(socket_path(db), os.stat(db).st_uid, -1, follow_symlinks=False)
 
 
 def _tcp(host: str, port: int) -> socket.socket:

@@ -23,10 +23,22 @@ class Service:
         self._db = db
         self._filter = SpamFilter(db)
         self._tcp_learning = tcp_learning
+        self._trouble = ""
 
     def warm_up(self) -> None:
         """Load the model and all that is loaded on first use, so that no client waits for it."""
         self._filter.classify_many([b"Content-Type: text/html\n\n<p>\xc3\xa9", ""])
+
+    def check_model(self) -> None:
+        """Verdicts go on from memory whatever befalls the model, so only the log can tell."""
+        try:
+            self._filter.stats()
+            trouble = ""
+        except SpamnbError as error:
+            trouble = str(error)
+        if bool(trouble) != bool(self._trouble):
+            complain(trouble or "the model can be read again")
+        self._trouble = trouble
 
     def judge_all(self, requests: list[Request]) -> list[Answer]:
         """Answer requests for verdicts together, which is quicker than one by one."""

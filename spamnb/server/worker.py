@@ -23,6 +23,7 @@ from spamnb.server.service import Answer, Service, refusal
 # A larger message goes to a thread, so that it does not hold up the others.
 _QUICK_BYTES = 512 << 10
 _ACCEPTS_PER_TURN = 32
+_CHECK_SECONDS = 2
 # So few lines fit in PIPE_BUF, and a pipe then keeps them whole among other workers' lines.
 _LOG_LINES_PER_WRITE = 32
 
@@ -63,7 +64,8 @@ class Worker:
         watch(self._lifeline, data=self._stop)
         for listener in self._listeners:
             watch(listener, data=partial(self._accept, listener))
-        next_sweep = 0.0
+        next_sweep = next_check = 0.0
+        check = None
         while self._listeners or self._connections:
             for key, _ in self._selector.select(0.5):
                 key.data()
@@ -73,6 +75,9 @@ class Worker:
             if (now := time.monotonic()) > next_sweep:
                 self._sweep(now)
                 next_sweep = now + 0.5
+            if now > next_check and (check is None or check.done()):
+                check = self._learner.submit(self._service.check_model)
+                next_check = now + _CHECK_SECONDS
             self._write_log()
 
     def _stop(self) -> None:
@@ -130,13 +135,15 @@ class Worker:
         connection.reader, connection.deadline = None, float("inf")
         is_quick = len(request.body) <= _QUICK_BYTES and "compress" not in request.headers
         if request.verb == "TELL":
-            self._learner.submit(self._answer_slowly, connection, request, connection.uid())
+            self._learner.submit(
+                self._answer_slowly, connection, request, connection.uid(), time.monotonic()
+            )
         elif request.verb not in JUDGING_VERBS:
             self._respond(connection, request, self._service.answer(request, None))
         elif is_quick:
             self._quick.append((connection, request))
         else:
-            self._judge.submit(self._answer_slowly, connection, request, None)
+            self._judge.submit(self._answer_slowly, connection, request, None, time.monotonic())
 
     def _answer_quick(self) -> None:
         waiting, self._quick = self._quick, []
@@ -144,8 +151,15 @@ class Worker:
         for (connection, request), answer in zip(waiting, answers, strict=True):
             self._respond(connection, request, answer)
 
-    def _answer_slowly(self, connection: Connection, request: Request, uid: int | None) -> None:
-        self._finished.append((connection, request, self._service.answer(request, uid)))
+    def _answer_slowly(
+        self, connection: Connection, request: Request, uid: int | None, queued: float
+    ) -> None:
+        # Otherwise each lesson in a queue would wait its full time for a locked model.
+        if time.monotonic() - queued > limits.SERVER_IDLE_SECONDS:
+            answer = refusal(ProtocolError("the server is too busy", os.EX_TEMPFAIL))
+        else:
+            answer = self._service.answer(request, uid)
+        self._finished.append((connection, request, answer))
         with suppress(BlockingIOError):
             self._bell.send(b"!")
 

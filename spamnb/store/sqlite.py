@@ -97,7 +97,11 @@ class SQLite:
         return True
 
     def _has_ledger(self) -> bool:
-        if self.execute("PRAGMA application_id")[0][0] == _APPLICATION_ID:
+        is_ours = self.execute("PRAGMA application_id")[0][0] == _APPLICATION_ID
+        # SQLite would fill up a last page that is cut short with zeros.
+        if self.path and os.stat(self.path).st_size % self.execute("PRAGMA page_size")[0][0]:
+            raise CorruptModelError(self.name, "the file is cut short")
+        if is_ours:
             return True
         if self.execute("SELECT 1 FROM sqlite_master LIMIT 1"):
             raise ModelError(f"{self.name} is another program's database; choose another --db")

@@ -93,8 +93,20 @@ def test_another_account_may_ask_but_teaches_only_its_own_model(server):
     assert spamc(route, "-y", input=SPAM, user="nobody").stdout.strip() == b"SPAMNB_SPAM"
     assert spamc(route, "-u", "root", "-L", "ham", input=SPAM, user="nobody").returncode
     assert server.db.read_bytes() == before
+    assert b"successfully" in spamc(route, "-L", "ham", input=SPAM, user="nobody").stdout
+    assert spamc(route, "-y", input=SPAM, user="nobody").stdout.strip() == b"SPAMNB_HAM"
+    assert spamc(route, "-y", input=SPAM).stdout.strip() == b"SPAMNB_SPAM"
     os.chown(server.db, nobody.pw_uid, -1)
     assert b"successfully" in spamc(route, "-L", "ham", input=b"\nhi\n", user="nobody").stdout
+
+
+def test_the_user_header_selects_a_personal_model(server):
+    route = server.routes["unix"]
+    assert spamc(route, "-u", "ann@example.org", "-L", "ham", input=SPAM).returncode == 0
+    for user, symbol in ("ann@example.org", b"SPAMNB_HAM"), ("bob@example.org", b"SPAMNB_SPAM"):
+        assert spamc(route, "-u", user, "-y", input=SPAM).stdout.strip() == symbol
+        marked = run_spamnb("filter", "--db", server.db, "--user", user, input=SPAM).stdout
+        assert b"X-Spamnb: " + symbol[7:].lower() in marked
 
 
 def test_what_another_process_learns_is_seen(server, tmp_path):

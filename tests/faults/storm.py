@@ -1,0 +1,145 @@
+"""Kill trainers, the server and `sync` at random moments, all on one model.
+
+For the full run: python -m tests.faults.storm 200
+"""
+
+import itertools
+import os
+import random
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+from spamnb import SpamFilter
+from spamnb.filtering.scorer import sum_ledger
+from spamnb.store.ledger import open_ledger
+from tests.server.wire import exchange, is_listening, request
+from tests.servers import train_on_sample
+from tests.support import SPAMNB
+
+
+class Storm:
+    def __init__(self, folder, kills, seed):
+        self.folder, self.db = folder, folder / "model.db"
+        self.goal, self.seed = kills, seed
+        self.kills = Counter()
+        self.acknowledged = []  # (message, label)
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+
+    def run(self):
+        train_on_sample(self.db)
+        actors = self._trainer, self._trainer, self._server, self._sync
+        with ThreadPoolExecutor(len(actors)) as pool:
+            list(pool.map(self._repeat, actors, range(len(actors))))
+        self._check_nothing_is_lost()
+
+    def _repeat(self, actor, number):
+        chance = random.Random(f"{self.seed} {number}")
+        try:
+            while self.kills.total() < self.goal:
+                actor(chance, self.folder / f"actor{number}")
+        except BaseException:
+            self.goal = 0
+            raise
+
+    def _mail(self, chance):
+        words = " ".join(f"w{chance.randrange(3000)}" for _ in range(60))
+        head = f"Message-ID: <{next(self._numbers)}@example.org>\nSubject: note"
+        return f"{head}\n\n{words}\n".encode(), chance.choice(["ham", "spam"])
+
+    def _start(self, *arguments):
+        command = [SPAMNB, "--db", self.db, *arguments]
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        return subprocess.Popen(command, start_new_session=True, **quiet)
+
+    def _finish_or_kill(self, process, chance, name):
+        """Whether it finished. Half the kills wait for a write, or most would hit the start-up."""
+        journal = Path(f"{self.db}-journal")
+        deadline = time.monotonic() + chance.uniform(0.05, 1.5)
+        waits_for_write = chance.random() < 0.5
+        while process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.002)
+        while process.poll() is None and waits_for_write and time.monotonic() < deadline + 1:
+            if journal.exists():
+                break
+            time.sleep(0.0005)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        if process.wait() == 0:
+            return True
+        assert process.returncode == -signal.SIGKILL, f"{name} exited {process.returncode}"
+        with self._lock:
+            self.kills[name] += 1
+        with SpamFilter(self.db) as cold:
+            assert cold.classify("hello").label
+        return False
+
+    def _trainer(self, chance, home):
+        label = chance.choice(["ham", "spam"])
+        mail = [self._mail(chance)[0] for _ in range(chance.choice([1, 20, 200]))]
+        home.write_bytes(b"".join(b"From a Sat Jan  2 10:00:00 2027\n%s\n" % m for m in mail))
+        if self._finish_or_kill(self._start("train", f"--{label}", home), chance, "train"):
+            self.acknowledged += [(message, label) for message in mail]
+
+    def _sync(self, chance, home):
+        for _ in range(chance.choice([1, 50])):
+            message, label = self._mail(chance)
+            folder = home / (".Junk" if label == "spam" else "") / "cur"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{next(self._numbers)}:2,S").write_bytes(message)
+        if self._finish_or_kill(self._start("sync", home), chance, "sync"):
+            for label, folder in ("ham", home / "cur"), ("spam", home / ".Junk" / "cur"):
+                self.acknowledged += [(file.read_bytes(), label) for file in folder.glob("*")]
+
+    def _server(self, chance, home):
+        server, socket = self._start("serve", "--workers", "2"), f"{self.db}.sock"
+        lessons = random.Random(chance.random())
+
+        def teach():
+            while server.poll() is None:
+                message, label = self._mail(lessons)
+                lesson = request("TELL", message, f"Message-class: {label}", "Set: local")
+                with suppress(OSError):
+                    if b"DidSet" in exchange(socket, lesson):
+                        self.acknowledged.append((message, label))
+                time.sleep(0.005)
+
+        with ThreadPoolExecutor(1) as pool:
+            teaching = pool.submit(teach)
+            self._finish_or_kill(server, chance, "serve")
+            teaching.result()
+        while is_listening(socket):  # its workers take a moment to go
+            time.sleep(0.01)
+
+    def _check_nothing_is_lost(self):
+        with closing(sqlite3.connect(self.db)) as connection:
+            assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        with SpamFilter(self.db) as cold, closing(open_ledger(str(self.db))) as ledger:
+            self.acknowledged = list(set(self.acknowledged))
+            assert all(cold.learned_as(message) == label for message, label in self.acknowledged)
+            with ledger.transaction() as state:
+                assert ledger.count() == {"ham": state.ham, "spam": state.spam}
+                summed = sum_ledger(ledger, state.model)
+            assert _cells(cold._replica.scoring()[0]) == _cells(summed)
+
+
+def _cells(scorer):
+    columns, counts, sums = scorer.snapshot()
+    used = counts.any(axis=0)
+    return columns[used].tobytes(), counts[:, used].tobytes(), sums
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        storm = Storm(Path(scratch), int(sys.argv[1]), seed=1)
+        storm.run()
+        print(f"killed {dict(storm.kills)}; all {len(storm.acknowledged)} acknowledged are kept")
