@@ -1,11 +1,10 @@
 """Naive Bayes on which features are present and which are absent."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from spamnb.models.count_model import REAL, CountModel
+from spamnb.models.count_model import CountModel
 from spamnb.models.count_statistics import CountStatistics
 from spamnb.models.counts import BernoulliTable
 from spamnb.models.matrices import (
@@ -17,6 +16,7 @@ from spamnb.models.matrices import (
     read_matrix,
     values_of,
 )
+from spamnb.models.params import check_non_negative_number
 from spamnb.models.statistics import NEVER_LEARNED, ROUNDING, slack
 from spamnb.rows import Array
 
@@ -72,9 +72,8 @@ class BernoulliNB(CountModel[BernoulliStatistics]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        threshold = self.binarize
-        if not (threshold is None or (isinstance(threshold, REAL) and 0 <= threshold < math.inf)):
-            raise ValueError(f"binarize must be None or a number, 0 or more, got {threshold!r}.")
+        if self.binarize is not None:
+            check_non_negative_number(self.binarize, "binarize")
 
     def _read(self, X: Any) -> Matrix:
         matrix = read_matrix(X, sum_duplicates=True)

@@ -9,7 +9,7 @@ from spamnb.models.base import NaiveBayes
 from spamnb.models.categories import CategoryRows, Name, identify, read_table
 from spamnb.models.category_statistics import CategoryStatistics
 from spamnb.models.matrices import column_names
-from spamnb.models.params import check_non_negative_number
+from spamnb.models.params import check_non_negative_number, stated_prior
 from spamnb.rows import Array
 
 
@@ -49,9 +49,7 @@ class CategoricalNB(NaiveBayes[CategoryStatistics]):
             raise ValueError(f"bin_edges must map columns to edges, got {self.bin_edges!r}.")
 
     def _given_prior(self, n_classes: int) -> Any:
-        if self.class_prior is None and not self.fit_prior:
-            return [1 / n_classes] * n_classes
-        return self.class_prior
+        return stated_prior(self.class_prior, self.fit_prior, n_classes)
 
     def _read(self, X: Any) -> CategoryRows:
         self._check_parameters()

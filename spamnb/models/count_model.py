@@ -1,6 +1,5 @@
 """What the multinomial and Bernoulli estimators share: smoothing and a linear boundary."""
 
-import math
 from abc import abstractmethod
 from typing import Any, TypeVar
 
@@ -9,11 +8,11 @@ import numpy as np
 from spamnb.models.base import NaiveBayes
 from spamnb.models.count_statistics import CountStatistics
 from spamnb.models.matrices import Matrix
+from spamnb.models.params import check_non_negative_number, stated_prior
 from spamnb.rows import Array
 
 C = TypeVar("C", bound=CountStatistics[Any])
 
-REAL = (float, int, np.floating, np.integer)
 _UNFORCED_ALPHA = 1e-10  # scikit-learn's floor when force_alpha is off
 # Stands in for alpha = 0. It vanishes beside any real count, yet keeps every logarithm finite.
 _VANISHING_ALPHA = 1e-100
@@ -32,13 +31,10 @@ class CountModel(NaiveBayes[C]):
         """Where the unsmoothed P(row | class) is zero, shaped (rows, classes)."""
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.alpha, REAL) and 0 <= self.alpha < math.inf):
-            raise ValueError(f"alpha must be a finite number, 0 or more, got {self.alpha!r}.")
+        check_non_negative_number(self.alpha, "alpha")
 
     def _given_prior(self, n_classes: int) -> Any:
-        if self.class_prior is None and not self.fit_prior:
-            return [1 / n_classes] * n_classes
-        return self.class_prior
+        return stated_prior(self.class_prior, self.fit_prior, n_classes)
 
     def _smoothing(self) -> float:
         self._check_parameters()

@@ -48,8 +48,13 @@ class Parameters:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
+def stated_prior(class_prior: Any, fit_prior: bool, n_classes: int) -> Any:
+    """The prior that these two parameters fix, or None if it is to be learned."""
+    return [1 / n_classes] * n_classes if class_prior is None and not fit_prior else class_prior
+
+
 def check_non_negative_number(value: Any, name: str) -> None:
-    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+    if not (isinstance(value, (float, int, Real)) and 0 <= float(value) < math.inf):
         raise ValueError(f"{name} must be a finite number, 0 or more, got {value!r}.")
 
 

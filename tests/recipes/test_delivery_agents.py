@@ -1,4 +1,4 @@
-"""The procmail recipe, run by procmail."""
+"""The procmail and maildrop recipes, run by those programs."""
 
 import shutil
 import subprocess
@@ -10,20 +10,22 @@ from tests.servers import HAM, SPAM, serving, train_on_sample
 from tests.support import HANG_SECONDS, SPAMNB, program
 
 ENVELOPE = b"From sender@example.org  Thu Apr  3 16:11:25 2025\n"
+RULES = {"procmail": ".procmailrc", "maildrop": ".mailfilter"}
 FORGED_SPAM = b"X-Spamnb: spam; probability=1.0000\n"
 FORGED_HAM = b"X-Spamnb: ham; probability=0.0000\n"
 
 
 class Account:
-    def __init__(self, home):
-        self.home = home
+    def __init__(self, home, agent):
+        self.home, self.agent = home, agent
         self.model = home / ".local/share/spamnb/model.db"
         self.model.parent.mkdir(parents=True)
         self.install(SPAMNB)
-        self.run("sh", "-ec", block("procmail", "Set up"))
+        self.run("sh", "-ec", block(agent, "Set up"))
 
     def install(self, spamnb):
-        (self.home / ".procmailrc").write_text(block("procmail", ".procmailrc", spamnb=spamnb))
+        name = RULES[self.agent]
+        (self.home / name).write_text(block(self.agent, name, spamnb=spamnb))
 
     def run(self, *command, input=b""):
         env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin"}
@@ -32,24 +34,33 @@ class Account:
     def deliver(self, message):
         """The folder in which the message lands, and its file."""
         before = set(self.home.glob("Maildir/**/new/*"))
+        getattr(self, f"_{self.agent}")(message)
+        [path] = set(self.home.glob("Maildir/**/new/*")) - before
+        return path.parent.parent.name, path
+
+    def _procmail(self, message):
         # -m keeps procmail away from the system's configuration and mail spool.
         command = [program("procmail"), "-m", f"HOME={self.home}", self.home / ".procmailrc"]
         self.run(*command, input=ENVELOPE + message)
-        [path] = set(self.home.glob("Maildir/**/new/*")) - before
-        return path.parent.parent.name, path
+
+    def _maildrop(self, message):
+        # maildrop takes HOME from the password file, so a file of ours sets it first.
+        start = self.home / "start"
+        start.write_text(f'HOME="{self.home}"\ninclude "$HOME/.mailfilter"\n')
+        start.chmod(0o600)
+        self.run(program("maildrop"), start, input=message)
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    program("procmail")
     model = tmp_path_factory.mktemp("trained") / "model.db"
     train_on_sample(model)
     return model
 
 
-@pytest.fixture
-def account(tmp_path, trained):
-    account = Account(tmp_path / "home")
+@pytest.fixture(params=RULES)
+def account(request, tmp_path, trained):
+    account = Account(tmp_path / "home", request.param)
     shutil.copy(trained, account.model)
     return account
 
@@ -87,8 +98,8 @@ def test_a_running_server_is_used(account, tmp_path):
 
 def test_moved_mail_is_learned(account):
     _, path = account.deliver(SPAM)
-    path.rename(account.home / "Maildir" / "cur" / path.name)
-    account.run("sh", "-ec", block("procmail", "Teach", spamnb=SPAMNB))
+    path.rename(account.home / "Maildir" / "cur" / f"{path.name}:2,S")
+    account.run("sh", "-ec", block(account.agent, "Teach", spamnb=SPAMNB))
     assert account.deliver(SPAM)[0] == "Maildir"
 
 
