@@ -20,6 +20,8 @@ SUITES = [
     "users",
     "hosts",
     "awkward",
+    "kinds",
+    "calls",
 ]
 
 

@@ -66,6 +66,13 @@ def cost_row(job: str, ours: float, peer: float, at_most: float) -> Row:
     return Row(job, _ms(ours), _ms(peer), f"{ratio:.2f}x the time", target, ratio <= at_most)
 
 
+def time_row(job: str, ours: float, peer: float | None = None) -> Row:
+    """A time in seconds that has no target."""
+    if peer is None:
+        return Row(job, _ms(ours), "")
+    return Row(job, _ms(ours), _ms(peer), f"{peer / ours:.2f}x the speed")
+
+
 def size_row(job: str, size: int, under_mb: float) -> Row:
     return Row(job, f"{size / 1e6:.1f} MB", "", "", f"under {under_mb:g} MB", size < under_mb * 1e6)
 

@@ -5,6 +5,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from benchmarks import modern_mail
@@ -38,8 +39,38 @@ def spamassassin() -> Labelled:
 
 
 def spamassassin_tenfold() -> Labelled:
-    for number in range(10):
-        for label, message in spamassassin():
+    return _varied(spamassassin, 10)
+
+
+def hundred_thousand() -> Labelled:
+    return islice(_varied(spamassassin, 17), 100_000)
+
+
+def one_line_texts() -> Labelled:
+    return _varied(lambda: corpus("sms"), 10)
+
+
+def chinese() -> Labelled:
+    for kind in ("note", "thread", "newsletter"):
+        yield from modern_mail.of_kind(kind, MODERN_MESSAGES // 3, seed=1, language="chinese")
+
+
+def heavy_html() -> Labelled:
+    return modern_mail.of_kind("newsletter", MODERN_MESSAGES, seed=2)
+
+
+def long_threads() -> Labelled:
+    return modern_mail.of_kind("thread", MODERN_MESSAGES, seed=3)
+
+
+def attachments() -> Labelled:
+    return modern_mail.of_kind("attachment", MODERN_MESSAGES, seed=4)
+
+
+def _varied(source: Callable[[], Labelled], times: int) -> Labelled:
+    originals = list(source())
+    for number in range(times):
+        for label, message in originals:
             yield label, variation(message, number)
 
 
