@@ -49,7 +49,7 @@ def serve(
     from spamnb.server.listeners import listening
     from spamnb.server.service import Service
     from spamnb.server.supervisor import supervise
-    from spamnb.store.sqlite import make_folder
+    from spamnb.store.files import make_folder
 
     if chosen_user():
         raise click.UsageError("The server takes each request's user from the request.")

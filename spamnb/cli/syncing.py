@@ -81,7 +81,7 @@ def sync(
 
     options = runner.Options(roles, move_spam, dry_run, show)
     source = _open_source(place, password_command, ca_file)
-    job = os.path.realpath(chosen_model()), chosen_user() or "", source.name
+    job = chosen_model(), chosen_user() or "", source.name
 
     with open_filter() as spam_filter:
 
@@ -114,7 +114,7 @@ def _open_source(place: str, password_command: str | None, ca_file: str | None) 
     try:
         from spamnb.syncing.imap import Imap
     except ModuleNotFoundError as error:
-        raise SetupError("IMAP needs an extra: pip install 'spamnb[imap]'") from error
+        raise SetupError("IMAP needs IMAPClient: install spamnb's 'imap' extra") from error
     return Imap(account, find_password(password_command), ca_file)
 
 

@@ -69,11 +69,10 @@ class Batch:
         self._first_label = sum(map(len, prose))
         self._text = " ".join(["", *texts, ""])
         folded = fold(self._text)
-        if (folded == CONTROL).any():  # too rare to look for in each text
-            texts = [text.translate(WITHOUT_CONTROLS) for text in texts]
-            self._text = " ".join(["", *texts, ""])
-            folded = fold(self._text)
         field_starts = offsets(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
+        if len(controls := (folded == CONTROL).nonzero()[0]):
+            folded = np.delete(folded, controls)
+            field_starts -= controls.searchsorted(field_starts, "right")
         self._starts, self._ends = _token_spans(folded, field_starts[self._first_label])
         self._first_tokens = self._starts.searchsorted(field_starts)
 
@@ -154,7 +153,8 @@ class Batch:
     def spelled(self) -> Iterator[tuple[int, str]]:
         """Each feature's column and its readable form, for a batch of one message."""
         spans = zip(self._starts.tolist(), self._ends.tolist(), strict=True)
-        tokens = [self._text[start + 1 : end + 1].lower() for start, end in spans]
+        text = self._text.translate(WITHOUT_CONTROLS)
+        tokens = [text[start + 1 : end + 1].lower() for start, end in spans]
         names = np.array(self._names, object).repeat(np.diff(self._first_tokens)).tolist()
         prose = range(self._first_tokens[self._first_label])
         labels = self._names[self._first_label :]

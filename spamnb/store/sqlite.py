@@ -12,6 +12,7 @@ from typing import Any
 
 from spamnb import limits
 from spamnb.errors import CorruptModelError, ModelError, SpamnbError, TemporaryError
+from spamnb.store.files import make_file
 
 _APPLICATION_ID = int.from_bytes(b"spnb")
 _IN_MEMORY = "the in-memory model"
@@ -85,7 +86,7 @@ class SQLite:
                 self.close()
                 if not create:
                     return False
-                _create_private(self.path)
+                make_file(self.path)
                 return self._connect(create=False)
         if opening != self._opened:
             self.close()
@@ -133,35 +134,9 @@ class SQLite:
         try:
             before = os.stat(path)
             os.rename(path, f"{path}.corrupt-{os.urandom(4).hex()}")
-            _create_private(path)
+            make_file(path)
             os.chmod(path, before.st_mode & 0o777)
             with suppress(PermissionError):
                 os.chown(path, before.st_uid, before.st_gid, follow_symlinks=False)
         except OSError as error:
             raise self._explain(error) from error
-
-
-def make_folder(path: str) -> None:
-    """Make a private folder, and any that are missing above it."""
-    path = os.path.abspath(path)
-    if not os.path.exists(path):
-        make_folder(os.path.dirname(path))
-        with suppress(FileExistsError):  # another process got there first
-            os.mkdir(path, 0o700)
-            _give_to_folder_owner(path)
-
-
-def _create_private(path: str) -> None:
-    path = os.path.realpath(path)
-    make_folder(os.path.dirname(path))
-    with suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        _give_to_folder_owner(path)
-
-
-def _give_to_folder_owner(path: str) -> None:
-    """What root makes in someone's folder must be theirs to use."""
-    if os.geteuid() == 0:
-        folder = os.stat(os.path.dirname(path))
-        with suppress(PermissionError):  # NFS may not let root give files away
-            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)

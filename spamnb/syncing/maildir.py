@@ -9,6 +9,7 @@ from string import ascii_lowercase
 
 from spamnb.errors import InputError, MissingInputError, SpamnbError
 from spamnb.mail.mbox import check_size
+from spamnb.store.files import make_folder
 from spamnb.syncing.folders import INBOX, Role
 from spamnb.syncing.policy import keyword_label
 from spamnb.syncing.source import Copy
@@ -97,6 +98,7 @@ class Maildir:
         if os.path.lexists(target):
             return False
         try:
+            make_folder(os.path.dirname(target))  # copies of a Maildir often lack its empty parts
             os.rename(path, target)
         except OSError as error:
             raise MissingInputError(f"cannot move {path} to {folder}: {error.strerror}") from error

@@ -4,28 +4,46 @@ import fcntl
 import hashlib
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from spamnb.errors import SpamnbError, TemporaryError, complain
+from spamnb.errors import ModelError, SpamnbError, TemporaryError, complain
+from spamnb.store.files import make_folder
+from spamnb.store.location import data_folder, is_url
 
 
 @contextmanager
-def alone(*job: str) -> Iterator[None]:
+def alone(db: str, user: str, source: str) -> Iterator[None]:
     """Refuse to run beside the same job. The kernel frees the lock however a process ends."""
-    name = hashlib.sha256(ascii(job).encode()).hexdigest()[:24]
-    path = os.path.join(tempfile.gettempdir(), f"spamnb-sync-{os.geteuid()}-{name}.lock")
-    lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+    model = db if is_url(db) else os.path.realpath(db)
+    folder = data_folder() if is_url(db) else os.path.dirname(model)
+    # By account, so that what a killed run of root's leaves behind is in nobody's way.
+    name = hashlib.sha256(ascii((model, user, source, os.geteuid())).encode()).hexdigest()[:16]
+    path = os.path.join(folder, f".sync-{name}.lock")
     try:
+        make_folder(folder)
+        lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+    except OSError as error:
+        raise ModelError(f"cannot write in {folder}: {error.strerror}") from error
+    try:
+        if not _take(lock):
+            raise TemporaryError("another sync of this mail is still running")
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise TemporaryError("another sync of this mail is still running") from None
-        yield
+            yield
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(path)
     finally:
         os.close(lock)
+
+
+def _take(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return os.fstat(lock).st_nlink > 0  # or its holder has just removed it
 
 
 def watch(one_pass: Callable[[], list[SpamnbError]], seconds: float) -> None:

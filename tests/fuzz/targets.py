@@ -1,0 +1,171 @@
+"""Each parser of ours, as a function that checks what must hold for any bytes."""
+
+import hashlib
+import io
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+from unittest.mock import patch
+
+from spamnb import SpamFilter
+from spamnb.errors import InputError
+from spamnb.features.messages import spell
+from spamnb.filtering.lessons import identity
+from spamnb.mail import mbox
+from spamnb.mail.marking import mark
+from spamnb.mail.mime import parse
+from spamnb.server.protocol import ProtocolError, RequestReader
+from tests.support import SAMPLE
+
+
+class Target(NamedTuple):
+    check: Callable[[bytes], None]
+    seeds: Callable[[], list[bytes]]
+    # Coverage cannot see into a regular expression, so the fuzzer is told what they look for.
+    words: list[bytes]
+
+
+def mailbox(data):
+    def split():
+        try:
+            return list(mbox.split_mbox(io.BytesIO(data)))
+        except InputError:
+            return None
+
+    whole = split()
+    with patch.object(mbox, "BLOCK_BYTES", 61):
+        assert split() == whole
+    assert whole is None or (all(whole) and sum(map(len, whole)) <= len(data))
+
+
+def stamping(data):
+    once = mark(data, "ham", 0.0)
+    assert b"X-Spamnb: ham" in once
+    if b"x-spam" not in data.lower():
+        rest = once
+        for line in (b"X-Spamnb: ham", b"X-Spam-Status: No, score=0.0 required=5.0"):
+            before, after = rest.split(line)
+            if after:
+                rest = before + after.removeprefix(b"\r").removeprefix(b"\n")
+            else:  # the input ends in mid-line
+                rest = data if before in (data + b"\n", data + b"\r\n") else before
+        assert rest == data
+    for line in once.split(b"\n"):
+        if line in (b"", b"\r"):
+            break
+        assert not line.lower().startswith(b"x-spam-flag:")
+        assert not line.lower().startswith(b"x-spamnb:") or line.rstrip() == b"X-Spamnb: ham"
+
+
+def mime(data):
+    assert all(0 <= part.start <= part.end <= len(data) for part in parse(data).parts)
+    assert spell(data)
+    assert len(identity(data)) == 16
+
+
+def spamd_request(data):
+    def read(step):
+        reader = RequestReader()
+        try:
+            for start in range(0, len(data), step):
+                if request := reader.feed(data[start : start + step]):
+                    break
+            else:
+                request = reader.feed(b"")
+            return request.verb, request.headers, request.message()
+        except ProtocolError as error:
+            assert error.reply().count(b"\n") == 1
+            return None
+
+    assert read(len(data) or 1) == read(7)
+
+
+def dump(data):
+    """Sealed with a good checksum, or the fuzzer would never get past it."""
+    lines = [line.strip() for line in data.split(b"\n")]
+    checksum = json.dumps({"sha256": hashlib.sha256(b"".join(lines)).hexdigest()}).encode()
+    with SpamFilter() as model, suppress(InputError):
+        model.restore(io.BytesIO(data + b"\n" + checksum))
+        for user in (None, *model.users()):
+            assert math.isfinite(model.for_user(user).classify("cheap pills").score)
+            json.dumps(model.for_user(user).stats(), allow_nan=False)
+
+
+_NESTED = b"""Subject: =?utf-8?B?w6k=?= =?koi8-r?Q?=E1?=
+Content-Type: multipart/mixed; boundary="a"
+
+--a
+Content-Type: text/html; charset=utf-16; name*0*=utf-8''%c3; name*1*=%a9
+Content-Transfer-Encoding: quoted-printable
+
+<p style=3D"display:none">a</p><b title=3D">">&#233;&amp;<!-- c --></b>
+--a
+Content-Type: message/rfc822
+
+Content-Transfer-Encoding: base64
+
+aGVsbG8=
+--a--
+"""
+_ENVELOPE = b"From a@example.org Mon Jan  1 12:00:00 2001\n"
+_LINE_ENDS = [b"\n", b"\r\n", b"\n\n", b"\r\n\r\n", b"\n ", b"\n\t", b"\xef\xbb\xbf"]
+
+
+def _mail():
+    return [_NESTED, *(path.read_bytes() for path in sorted((SAMPLE / "new").iterdir()))]
+
+
+def _mailboxes():
+    counted = _ENVELOPE + b"Content-Length: 8\n\nFrom me\n\n"
+    return [2 * counted + _ENVELOPE + b"A: b\n\n>From me\n", _ENVELOPE + _NESTED]
+
+
+def _requests():
+    return [
+        b"PING SPAMC/1.5\r\n\r\n",
+        b"CHECK SPAMC/1.2\r\n\r\nA: b\n\nc",
+        b"TELL SPAMC/1.5\r\nContent-length: 9\r\nCompress: zlib\r\n\r\nx\x9cK\x04\0\0b\0b",
+    ]
+
+
+@cache
+def _dumps():
+    with SpamFilter() as model:
+        model.learn_many([("cheap pills", "spam"), ("lunch", "ham")])
+        model.for_user("ann").learn("pills", "ham")
+        model.save_bookmarks("box", {"a": "1"})
+        model.dump(sink := io.BytesIO())
+    return [sink.getvalue().rstrip().rpartition(b"\n")[0]]
+
+
+TARGETS = {
+    "mbox": Target(
+        mailbox, _mailboxes, [*_LINE_ENDS, _ENVELOPE, b"From \n", b">From ", b"Content-Length: "]
+    ),
+    "stamp": Target(
+        stamping,
+        lambda: [b"From a\nA: b\nX-Spamnb: spam\n c\n\nd"],
+        [*_LINE_ENDS, b"From ", b"X-Spamnb", b"X-Spam-Flag:"],
+    ),
+    "mime": Target(
+        mime,
+        _mail,
+        [
+            *_LINE_ENDS,
+            *b"""--a =?utf-7?q? ?= charset= iso-2022-jp utf-16 x-user-defined filename*= boundary=
+            Content-Type: multipart/mixed message/rfc822 text/html base64 <script> </div> <div>
+            hidden font-size:0 &#x &#99999999999; \xed\xa0\x80 \xe2\x80\x8b \xef\xb7\xba""".split(),
+        ],
+    ),
+    "spamd": Target(
+        spamd_request,
+        _requests,
+        [*_LINE_ENDS, b"SKIP", b"PROCESS", b"Content-length:", b"Compress:zlib", b"User:"],
+    ),
+    "dump": Target(
+        dump, _dumps, b'null NaN 1e999 -1 [] {} "" true [0,1] \\u0000 \\ud800 bernoulli'.split()
+    ),
+}
