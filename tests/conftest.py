@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+from tests.postgres import running_postgres
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -10,3 +12,22 @@ def isolated_model(tmp_path, monkeypatch):
     """Keep every test, and every process it starts, away from the developer's own model."""
     monkeypatch.setenv("SPAMNB_DB", str(tmp_path / "model.db"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg-data"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_db(request, tmp_path_factory):
+    """A function that names a model which does not exist yet, in each kind of database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: str(tmp_path_factory.mktemp("model") / "folder" / "model.db")
+
+
+@pytest.fixture
+def any_db(new_db):
+    return new_db()

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLE = ROOT / "corpora" / "sample"
 SPAMNB = Path(sysconfig.get_path("scripts")) / "spamnb"
 HANG_SECONDS = 300
+# Makes the `db` fixture a file, and then a PostgreSQL URL.
+on_both = pytest.mark.usefixtures("new_db")
 
 
 def corpus(name: str) -> Path:

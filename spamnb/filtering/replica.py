@@ -150,16 +150,20 @@ class Replica:
             if known == state:
                 return scorer
             changes = self.ledger.changes_since(known.version)
+            with self.table_lock:
+                self._is_current = False
+                scorer.apply(changes)
+            # A backup that was put back and taught since has the same origin, but other sums.
+            if scorer.sums() != state.table_sums:
+                scorer, known, is_same_ledger = self._load(state), State(), False
         else:
             if not scorer and self.ledger.database.is_remote:
                 threading.Thread(target=_follow, args=(weakref.ref(self),), daemon=True).start()
-            scorer, changes = self._load(state), []
+            scorer = self._load(state)
         since = known.version if is_same_ledger and state.users_after <= known.version else 0
         users = self.ledger.users(since) if state.version else {}
         deleted = () if since else self._users.states.keys() - users
         with self.table_lock:
-            self._is_current = False
-            scorer.apply(changes)
             self._users.apply(users, known, state, deleted)
             self._scorer, self.state, self._is_current = scorer, state, True
         return scorer

@@ -97,8 +97,10 @@ class TableScorer(Scorer):
         """The columns in use, their counts shaped (2, columns), and the table's sums."""
         columns = self._vocabulary.columns()
         counts = self.table.counts.take(self._vocabulary.find(columns), axis=1)
-        sums = np.array([self.table.totals, self.table.documents], "<f8")
-        return columns, counts, sums.tobytes()
+        return columns, counts, self.sums()
+
+    def sums(self) -> bytes:
+        return np.array([self.table.totals, self.table.documents], "<f8").tobytes()
 
     def restore(self, cells: Iterable[tuple[Array, Array, Array]], sums: bytes) -> None:
         """Fill a new scorer from a snapshot's classes, columns and counts."""

@@ -67,7 +67,9 @@ class SharedUpdate(Update):
             return
         version = self.state.version + 1
         origin = self.state.origin or os.urandom(8).hex()
-        self.state = self.state._replace(version=version, origin=origin)
+        self.state = self.state._replace(
+            version=version, origin=origin, table_sums=self.scorer.sums()
+        )
         self._save_counts(version)
         for name, own in self.users.items():
             if own:

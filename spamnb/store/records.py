@@ -41,7 +41,8 @@ class State(NamedTuple):
     false_positive_rate: float = 0.001
     users_after: int = 0  # no user has been deleted since this version
     snapshot_version: int = 0
-    snapshot_sums: bytes = b""  # the table's totals and documents
+    snapshot_sums: bytes = b""  # the table's totals and documents then
+    table_sums: bytes = b""  # and now
 
 
 _SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bytes: "BLOB"}

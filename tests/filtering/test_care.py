@@ -25,7 +25,7 @@ from spamnb import SpamFilter
 from spamnb.errors import CorruptModelError, ExistingModelError, InputError, ModelError
 from spamnb.mail.mailboxes import read_path
 from spamnb.store.ledger import open_ledger
-from tests.support import SAMPLE
+from tests.support import SAMPLE, on_both
 
 HAM, SPAM = (
     [(item.message, label) for item in read_path(str(SAMPLE / f"{label}.mbox"))]
@@ -48,6 +48,7 @@ def restore(model, dump, existing="refuse"):
 
 
 def behaviour(model):
+    model._replica.poll()  # a remote ledger is otherwise followed in the background
     views = [model.for_user(user) for user in (None, "ann", "bob")]
     return model.users(), [(v.classify_many(UNSEEN), v.stats(), v.bookmarks("box")) for v in views]
 
@@ -82,17 +83,13 @@ def good_records():
 
 
 @pytest.fixture
-def db(tmp_path):
-    return tmp_path / "model.db"
-
-
-@pytest.fixture
 def model(db):
     with SpamFilter(db) as model:
         yield restore(model, good_dump())
 
 
 @pytest.mark.parametrize("kind", ["multinomial", "bernoulli"])
+@on_both
 def test_a_restored_model_judges_and_goes_on_learning_the_same(db, kind):
     with SpamFilter() as original, SpamFilter(db) as copy, SpamFilter(db) as cold:
         original.configure(model=kind, false_positive_rate=0.01)
@@ -104,11 +101,13 @@ def test_a_restored_model_judges_and_goes_on_learning_the_same(db, kind):
         assert behaviour(original) == behaviour(copy)
 
 
+@on_both
 def test_a_message_without_features_is_restored(model):
     model.learn("", "ham")
     assert restore(SpamFilter(), dumped(model)).learned_as("") == "ham"
 
 
+@on_both
 def test_one_user_is_restored_under_another_name(model):
     ann, eve = model.for_user("ann"), model.for_user("eve")
     before = behaviour(model)[1]
@@ -119,6 +118,7 @@ def test_one_user_is_restored_under_another_name(model):
         restore(eve, good_dump(), "overwrite")
 
 
+@on_both
 def test_a_dump_during_training_is_of_one_moment(model, db):
     def train():
         with SpamFilter(db) as trainer:
@@ -199,6 +199,7 @@ def test_gzip_crlf_and_bom_copies_are_restored(copy):
     assert dumped(restore(SpamFilter(), copy(good_dump()))) == good_dump()
 
 
+@on_both
 def test_overwriting_must_be_asked_for_and_reaches_a_running_filter(model, db):
     with SpamFilter() as other, SpamFilter(db) as running:
         other.configure(model="bernoulli")
@@ -233,6 +234,7 @@ def test_damaged_features_are_not_dumped(model, db):
         dumped(model)
 
 
+@on_both
 def test_merging_counts_no_message_twice(model):
     with SpamFilter() as other:
         other.learn_many([*NEW, *OLD[1:], (OLD[0][0], "spam")])
@@ -257,6 +259,7 @@ def learn_long_ago(model, lessons):
         model.learn_many(lessons)
 
 
+@on_both
 def test_expiring_forgets_old_mail_and_lets_the_rest_take_over(db):
     with SpamFilter(db) as model:
         ann = model.for_user("ann")
@@ -285,6 +288,7 @@ def test_expiring_shrinks_the_file(model, db):
     assert db.stat().st_size < 0.8 * before
 
 
+@on_both
 def test_dropping_idle_features_changes_no_score(model, db):
     model.learn_many(NEW)
     before = behaviour(model)
@@ -292,7 +296,7 @@ def test_dropping_idle_features_changes_no_score(model, db):
     with closing(ledger), patch("spamnb.store.ledger.KEPT_PER_CLASS", 2):  # noqa: SIM117
         with ledger.transaction(write=True):
             ledger.drop_idle_features()
-    assert sql(db, "SELECT 1 FROM messages WHERE features IS NULL")
+    assert b'"features": ""' in dumped(model)
     assert behaviour(restore(SpamFilter(), dumped(model))) == before
 
 

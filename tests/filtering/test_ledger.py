@@ -6,10 +6,8 @@ import sqlite3
 import stat
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -23,7 +21,8 @@ from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.scorer import sum_ledger
 from spamnb.mail.mailboxes import read_path
 from spamnb.store.ledger import Ledger, open_ledger
-from tests.support import HANG_SECONDS, SAMPLE
+from tests.servers import wait_until
+from tests.support import HANG_SECONDS, SAMPLE, on_both
 
 HAM, SPAM = (
     [item.message for item in read_path(str(SAMPLE / f"{label}.mbox"))][:14]
@@ -31,11 +30,6 @@ HAM, SPAM = (
 )
 MAIL = HAM + SPAM
 LESSONS = [(m, "ham") for m in HAM] + [(m, "spam") for m in SPAM]
-
-
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "model.db"
 
 
 @pytest.fixture
@@ -52,6 +46,7 @@ def contents(scorer):
 
 
 def table(spam_filter):
+    spam_filter._replica.poll()  # a remote ledger is otherwise followed in the background
     return contents(spam_filter._replica.scoring()[0])
 
 
@@ -82,11 +77,11 @@ steps = st.one_of(
 
 
 @settings(max_examples=12)
-@given(st.lists(steps, min_size=4, max_size=8))
+@given(steps=st.lists(steps, min_size=4, max_size=8))
 @example([("learn_many", LESSONS), ("learn", HAM[0], "spam"), ("swap",), ("forget", HAM[0])])
-def test_every_table_equals_the_sum_of_the_ledger(steps):
-    with tempfile.TemporaryDirectory() as folder, patch("spamnb.filtering.update.MAX_CHANGES", 3):
-        db = Path(folder, "model.db")
+def test_every_table_equals_the_sum_of_the_ledger(new_db, steps):
+    with patch("spamnb.filtering.update.MAX_CHANGES", 3):
+        db = new_db()
         writer, follower = SpamFilter(db), SpamFilter(db)
         writer.learn(SPAM[0], "spam")
         known = {SPAM[0]: "spam"}
@@ -114,6 +109,7 @@ def test_every_table_equals_the_sum_of_the_ledger(steps):
         follower.close()
 
 
+@on_both
 def test_a_partial_read_has_the_exact_counts_of_its_columns(trained, db):
     trained.learn(HAM[0], "spam")
     whole = trained._replica.scoring()[0]
@@ -123,6 +119,7 @@ def test_a_partial_read_has_the_exact_counts_of_its_columns(trained, db):
         assert np.array_equal(cold._replica.scoring("", columns)[0].cells(rows), whole.cells(rows))
 
 
+@on_both
 def test_a_first_message_may_have_no_features(trained, db):
     with SpamFilter(db) as cold:
         assert cold.classify("") == trained.classify("")
@@ -135,6 +132,7 @@ def test_learning_twice_does_not_touch_the_file(trained, db):
     assert db.read_bytes() == before
 
 
+@on_both
 def test_forgetting_everything_leaves_zero_counts(trained, db):
     trained.learn(HAM[0], "spam")
     assert trained.forget_many(MAIL) == len(MAIL)
@@ -171,8 +169,8 @@ def test_a_learn_survives_a_kill_and_reaches_a_reader_that_came_before_the_file(
         assert table(reader) == ledger_sum(db) != table(SpamFilter())
 
 
-def test_trainers_create_and_share_a_model_while_it_is_read(tmp_path):
-    db = tmp_path / "new" / "folder" / "model.db"
+@on_both
+def test_trainers_create_and_share_a_model_while_it_is_read(db):
     code = """
 import spamnb.filtering.update as update
 update.MAX_CHANGES = 5
@@ -199,15 +197,38 @@ for i in range(8):
         assert table(reader) == cold_table(db) == ledger_sum(db)
 
 
-def test_threads_share_one_filter(db):
-    with SpamFilter(db) as shared, ThreadPoolExecutor(4) as pool:
+def test_following_needs_no_reload(any_db):
+    with SpamFilter(any_db) as writer, SpamFilter(any_db) as follower:
+        writer.learn_many(LESSONS)
+        follower.classify_many(MAIL)
+        loaded = follower._replica._scorer
+        for label in ("spam", "ham"):
+            writer.learn(f"a new kind of {label}", label)
+        wait_until(lambda: follower.classify_many(MAIL) == writer.classify_many(MAIL))
+        assert follower._replica._scorer is loaded
+
+
+def test_a_backup_that_is_put_back_and_taught_reaches_a_running_filter(db):
+    with SpamFilter(db) as running:
+        running.learn_many(LESSONS[12:16])
+        backup = db.read_bytes()
+        running.learn(HAM[0], "spam")
+        db.write_bytes(backup)
+        for message in SPAM[5:8]:
+            with SpamFilter(db) as other:
+                other.learn(message, "ham")
+        assert table(running) == ledger_sum(db)
+
+
+def test_threads_share_one_filter(any_db):
+    with SpamFilter(any_db) as shared, ThreadPoolExecutor(4) as pool:
 
         def work(lesson):
             assert 0 <= shared.classify(lesson[0]).probability <= 1
             return shared.learn(*lesson)
 
         assert sum(pool.map(work, LESSONS * 2)) == len(LESSONS)
-        assert table(shared) == ledger_sum(db)
+        assert table(shared) == ledger_sum(any_db)
 
 
 def test_new_files_and_folders_are_private(tmp_path):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from spamnb.server.client import ShortAddress
+from spamnb.server.client import ShortAddress, socket_path
 from tests.servers import SPAM, running, wait_until
 from tests.support import HANG_SECONDS, program
 
@@ -64,12 +64,12 @@ def workers_of(process):
 
 
 @contextmanager
-def started(db, *arguments, workers=1, limits=None, **options):
+def started(db, *arguments, workers=1, limits=None, log=None, **options):
     """A server that listens, with any `limits` patched."""
     code = f"import spamnb.cli, spamnb.limits as l; vars(l).update({limits or {}}); "
     command = [sys.executable, "-c", code + "spamnb.cli.main()", "serve", "--db", db]
     command += map(str, ["--workers", workers, *arguments])
-    path, log = Path(f"{db}.sock"), Path(f"{db}.log")
+    path, log = Path(socket_path(str(db))), log or Path(f"{db}.log")
     with open(log, "wb") as stderr, running(command, **{"stderr": stderr, **options}) as process:
         wait_until(lambda: is_listening(path) or process.poll() is not None)
         assert process.poll() is None, log.read_text()
