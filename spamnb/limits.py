@@ -12,10 +12,17 @@ MESSAGE_BYTES = 256 << 20
 HEADER_BYTES = 128 << 10
 
 # Lines that look like a MIME boundary, from each end of a message.
-BOUNDARY_LINES = 20_000
+BOUNDARY_LINES = 5000
+
+# Attached messages that are opened, however they are nested. Others are read as plain text.
+ATTACHED_MESSAGES = 400
 
 # Parts with content that are read. A long digest has about 100.
 PARTS = 400
+
+# Content-Type, Content-Disposition and Content-Transfer-Encoding fields of one part. In a message
+# of many parts, each field is cut to its part's share of MARKUP_CHARS, which is at least 200.
+PART_FIELDS = 10
 
 # Characters of decoded text and HTML that a message's parts share. Webmail clips at 100 KB.
 MARKUP_CHARS = 2 << 20
@@ -23,6 +30,9 @@ MARKUP_CHARS = 2 << 20
 # Characters of one part's visible text that become features: two thirds from its start, the rest
 # from its end. Twice as many rank mail no better.
 TEXT_CHARS = 2700
+
+# Where those are mostly blank or invisible, this many times as many are searched for text.
+BLANK_FACTOR = 200
 
 # Past this many parts, they share the characters that this many would get.
 FULL_PARTS = 20

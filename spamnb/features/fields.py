@@ -3,7 +3,7 @@
 from itertools import compress
 
 from spamnb import limits
-from spamnb.features.folding import normalise
+from spamnb.features.folding import is_mostly_blank, normalise, squeezed
 from spamnb.mail.charsets import decode_words
 from spamnb.mail.headers import ADDED_LATER, Headers, untagged
 from spamnb.mail.mime import Mail, Part
@@ -26,7 +26,10 @@ class Fields:
 
     def add_prose(self, name: str, text: str, limit: int) -> None:
         self.prose_names.append(name)
-        self.prose.append(_readable(text, limit))
+        kept = _readable(text, limit)
+        if len(text) > limit and is_mostly_blank(kept, limit):  # what shows may lie in the middle
+            kept = _readable(squeezed(ends(text, limits.BLANK_FACTOR * limit)), limit)
+        self.prose.append(kept)
 
     def add_label(self, name: str, text: str = "", limit: int = limits.HEADER_CHARS) -> None:
         self.label_names.append(name)

@@ -26,6 +26,8 @@ _LOOKALIKES = dict(
 _ASCII = bytes(range(128))
 # Invisible characters, stray accents, and the controls beyond ASCII except its line break.
 _DROPPED = r"\p{DI}\p{Cf}\u0300-\u036f\x80-\x84\x86-\x9f"
+_INVISIBLE = rf"[{_DROPPED}\x00-\x08\x0e-\x1b\x7f]+"
+_BLANKS = bytes([*range(33), 127])
 _REWRITTEN = rf"[\P{{NFKC_QC=Y}}{_DROPPED}]"
 
 # Filled as characters turn up, since classifying all of Unicode takes seconds. 0 is "not yet".
@@ -46,6 +48,16 @@ def normalise(text: str) -> str:
     for char in set(_pattern(_REWRITTEN).findall(beyond_ascii)):
         text = text.replace(char, _rewrite(char))
     return unicodedata.normalize("NFC", text)
+
+
+def is_mostly_blank(text: str, length: int) -> bool:
+    """Whether normalised text shows less than a quarter of the `length` that it was cut to."""
+    return 4 * len(text.encode(errors="replace").translate(None, _BLANKS)) < length
+
+
+def squeezed(text: str) -> str:
+    """The text with one space for each run of white space, and nothing invisible."""
+    return " ".join(_pattern(_INVISIBLE).sub("", text).replace("\u2800", " ").split())
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from functools import lru_cache
 from itertools import islice
 
 import webencodings
@@ -46,7 +47,12 @@ def decode_unlabelled(data: bytes, fallback: str) -> str:
 
 def named_charset(message: bytes) -> str:
     """The first charset that a message names and that could explain bytes that are not UTF-8."""
-    for named in islice(_LABEL.finditer(message, 0, 1 << 15), 8):
+    return _first_named(message[: 1 << 15])
+
+
+@lru_cache(maxsize=1)  # every part of a message may ask
+def _first_named(head: bytes) -> str:
+    for named in islice(_LABEL.finditer(head), 8):
         encoding = _ENCODINGS[label := named[1].decode()]
         if encoding and not encoding.name.startswith("utf-16") and label.lower() != "us-ascii":
             return label

@@ -1,14 +1,19 @@
 """Split a message or a MIME part into header fields and a body."""
 
 import re
+from itertools import islice
 
 from spamnb import limits
-from spamnb.mail.charsets import decode_unlabelled, named_charset
+from spamnb.mail.charsets import decode, decode_unlabelled, named_charset
 from spamnb.memo import Memo
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_NAME = re.compile(r"\n([!-9;-~]++[ \t]*+:|(?![ \t]))")
+_VALUE = rb".*+(?:\n[ \t].*+)*+"
 _ESSENTIAL = (b"subject", b"from", b"content-type", b"content-transfer-encoding")
+_MIME_FIELD = re.compile(
+    rb"\n(?i:content-(?:type|disposition|transfer-encoding))[ \t\r]*+:" + _VALUE
+)
 _LINES_DECODED_ALONE = 200
 
 # Fields that say what happened to a message after it arrived. A filter that learned them would
@@ -39,6 +44,8 @@ class Headers:
     __slots__ = ("first", "is_plain", "names", "values")
 
     def __init__(self, block: str) -> None:
+        if "\r" in block:
+            block = block.replace("\r", "")
         pieces = _FIELD_NAME.split("\n" + block) if block else []
         if block and pieces[0]:  # an indented first line, which has no field to continue
             pieces[:1] = "", "", pieces[0]
@@ -77,17 +84,26 @@ def content_start(message: bytes) -> int:
 
 def split(message: bytes, start: int, end: int) -> tuple[Headers, int]:
     """The fields of `message[start:end]`, and where its body starts."""
-    if message.startswith((b"\n", b"\r\n"), start, end):
-        return Headers(""), message.index(b"\n", start) + 1
-    blank = _BLANK_LINE.search(message, start, end)
-    stop, body = blank.span() if blank else (end, end)
+    stop, body = _blank_line(message, start, end)
     block = message[start:stop]
     if stop - start > limits.HEADER_BYTES:
         block = _abridged(block)
-    text = block.decode() if block.isascii() else _decoded(block, message)
-    if "\r" in text:
-        text = text.replace("\r", "")
-    return Headers(text), body
+    return Headers(block.decode() if block.isascii() else _decoded(block, message)), body
+
+
+def split_part(message: bytes, start: int, end: int, field_bytes: int) -> tuple[Headers, int]:
+    """Like `split`, with only the start of each field that describes the content."""
+    stop, body = _blank_line(message, start, end)
+    fields = islice(_MIME_FIELD.finditer(message, start - 1, stop), limits.PART_FIELDS)
+    block = b"".join([field[0][:field_bytes] for field in fields])[1:]
+    return Headers(block.decode() if block.isascii() else decode(block, "", message)), body
+
+
+def _blank_line(message: bytes, start: int, end: int) -> tuple[int, int]:
+    if message.startswith((b"\n", b"\r\n"), start, end):
+        return start, message.index(b"\n", start) + 1
+    blank = _BLANK_LINE.search(message, start, end)
+    return blank.span() if blank else (end, end)
 
 
 def _decoded(block: bytes, message: bytes) -> str:
@@ -109,7 +125,7 @@ def _abridged(block: bytes) -> bytes:
     fields = [block[head:head_end]]
     if tail_start > head:
         for name in _ESSENTIAL:
-            pattern = re.compile(rb"\n(?i:%s):.*+(?:\n[ \t].*+)*+" % name)
+            pattern = re.compile(rb"\n(?i:%s):%s" % (name, _VALUE))
             if field := pattern.search(block, head_end, tail_start):
                 fields.append(field[0])
         fields.append(block[tail_start:tail])

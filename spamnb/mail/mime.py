@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spamnb import limits
 from spamnb.mail.charsets import decode, decode_words, from_base64
-from spamnb.mail.headers import Headers, content_start, split
+from spamnb.mail.headers import Headers, content_start, split, split_part
 
 _DASHES = re.compile(rb"\n--(.*)")
 _TYPE = re.compile(r"\s*+([\w.+-]{1,60}/[\w.+-]{1,99})")
@@ -76,20 +76,24 @@ class _Walk:
         self.message = message
         self.parts: list[Part] = []
         self.boundaries: set[bytes] = set()
+        self._field_bytes = limits.HEADER_BYTES
+        self._unopened = limits.ATTACHED_MESSAGES
 
     def enter(self, headers: Headers, start: int, end: int) -> None:
         """Add the entity that has these headers, looking through attached messages."""
-        for _ in range(20):
+        part = self._describe(headers, start, end)
+        while part.type in MESSAGE_TYPES and part.encoding != "base64" and self._unopened:
+            self._unopened -= 1
+            headers, start = split_part(self.message, start, end, self._field_bytes)
             part = self._describe(headers, start, end)
-            if part.type not in MESSAGE_TYPES or part.encoding == "base64":
-                break
-            headers, start = split(self.message, start, end)
         self.parts.append(part)
 
     def follow_boundaries(self, start: int) -> None:
         """Cut the last part at each boundary line, and enter the part that follows."""
         container = self.parts[-1]
-        for line, following in _with_next(self._dash_lines(start)):
+        lines = self._dash_lines(start)
+        self._field_bytes = limits.MARKUP_CHARS // (len(lines) + 1)
+        for line, following in _with_next(lines):
             name = line[1].rstrip()
             opens = name in self.boundaries
             if not opens and not (name.endswith(b"--") and name[:-2] in self.boundaries):
@@ -100,7 +104,7 @@ class _Walk:
                 self.parts.append(last._replace(end=line.start()))
             start, end = min(line.end() + 1, len(self.message)), len(self.message)
             if opens:
-                headers, body = split(self.message, start, following)
+                headers, body = split_part(self.message, start, following, self._field_bytes)
                 self.enter(headers, body, end)
             else:
                 self.parts.append(Part("multipart/end", "", "", "", self.message, start, end))

@@ -1,13 +1,14 @@
 """Write verdict headers into a message, and change nothing else.
 
-This module imports nothing, because it runs in a client whose whole cost is its start-up.
+It runs in a client whose whole cost is its start-up, so it imports nothing until it must.
 """
 
 _BOM = b"\xef\xbb\xbf"
 # Keeps a line well under the 998 characters that mail allows.
 _VALUE_CHARACTERS = 500
 # What a lenient reader ignores between a field's name and its colon.
-_PADDING = b" \r\0"
+_PADDING = rb"(?:[ \t\r\0]|\n[ \t])*+"
+_VALUE = rb".*+(?:\n[ \t].*+)*+\n?"
 
 
 def stamp(message: bytes, fields: list[tuple[str, str]], remove: tuple[str, ...] = ()) -> bytes:
@@ -21,7 +22,8 @@ def stamp(message: bytes, fields: list[tuple[str, str]], remove: tuple[str, ...]
     # A From_ line or a BOM must stay first, and a stray continuation line must not continue ours.
     cut = 0
     if start or header.startswith((b"From ", b" ", b"\t")):
-        cut = _field_end(_unfolded(header), 0)
+        unfolded = header.replace(b"\n\t", b"  ").replace(b"\n ", b"  ")
+        cut = unfolded.find(b"\n") + 1 or len(header)
     if lines and cut and not header.endswith(b"\n", 0, cut):
         # The input ends in mid-line, so the output does too.
         lines = newline + lines.removesuffix(newline)
@@ -61,39 +63,14 @@ def _header_end(message: bytes, start: int, newline: bytes) -> int:
 
 
 def _without(header: bytes, names: set[str]) -> bytes:
-    unfolded = _unfolded(header)
-    spans = sorted(span for name in names for span in _spans(unfolded, name))
-    kept = []
-    position = 0
-    for start, end in spans:
-        kept.append(header[position:start])
-        position = end
-    kept.append(header[position:])
-    return b"".join(kept)
+    lowered = header.lower()
+    present = [name for name in map(str.encode, names) if name.lower() in lowered]
+    if not present:
+        return header
+    import re
 
-
-def _spans(unfolded: bytes, name: str) -> list[tuple[int, int]]:
-    """Return the start and end of each field with this name."""
-    opening = b"\n" + name.lower().encode("ascii")
-    # The added byte moves everything up by one, so a newline's index here is its field's start.
-    searched = b"\n" + unfolded
-    spans = []
-    start = searched.find(opening)
-    while start >= 0:
-        end = _field_end(unfolded, start)
-        if unfolded[start + len(name) : end].lstrip(_PADDING).startswith(b":"):
-            spans.append((start, end))
-        start = searched.find(opening, end)
-    return spans
-
-
-def _unfolded(header: bytes) -> bytes:
-    """Return a lower-case copy with one line per field and every byte at its old offset."""
-    return header.lower().replace(b"\t", b" ").replace(b"\n ", b"  ")
-
-
-def _field_end(unfolded: bytes, start: int) -> int:
-    return unfolded.find(b"\n", start) + 1 or len(unfolded)
+    field = b"(?i:%s)%s:%s" % (b"|".join(map(re.escape, present)), _PADDING, _VALUE)
+    return re.sub(b"(?m)^(?:%s)++" % field, b"", header)
 
 
 def _safe(value: str) -> str:

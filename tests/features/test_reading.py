@@ -56,6 +56,8 @@ SHOWN = {
     "padding in the subject": b"Subject: " + PADDING + b"cheap pills\n\nhello",
     "padding in senders": FIELDS + b"From: a\n" * 99 + b"Subject: cheap pills\n" + FIELDS,
     "control character": "\nche\x81ap pills".encode(),
+    "invisible padding around": b"\n" + PILLS.join(["\u200c\xa0".encode() * 9000] * 2),
+    "blank padding around": b"\n." + PILLS.join([b" \n\x01" * 9000] * 2) + b".",
     "padding in one line": PADDING + PILLS,
     "padding in parts": MIXED + b"--b\n\nlorem\n" * 1000 + b"--b\n\ncheap pills\n--b--\n",
 }

@@ -78,6 +78,6 @@ def test_values_become_one_short_printable_line():
     assert len(line) < 998
 
 
-def test_the_module_imports_nothing():
+def test_loading_the_module_imports_nothing():
     tree = ast.parse(inspect.getsource(inspect.getmodule(stamp)))
-    assert not any(isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(tree))
+    assert not any(isinstance(node, ast.Import | ast.ImportFrom) for node in tree.body)

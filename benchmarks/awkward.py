@@ -1,0 +1,119 @@
+"""Spam made huge in every way, through `filter`: it must come out whole, soon, and as spam."""
+
+import base64
+import random
+import resource
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.harness import ROOT, SPAMNB, Row, Run, peak_rss
+from benchmarks.main_job import new_folder
+
+SIZE = 50_000_000
+SECONDS = 3
+ADDRESS_SPACE = 2 << 30
+SAMPLE = ROOT / "corpora" / "sample"
+
+_HEAD, _, _TEXT = (SAMPLE / "new" / "spam-prize.eml").read_bytes().partition(b"\n\n")
+_PLAIN = b"".join(
+    line
+    for line in (_HEAD + b"\n").splitlines(keepends=True)
+    if not line.lower().startswith(b"content-")
+)
+_HTML = _PLAIN + b"Content-Type: text/html\n\n"
+_MIXED = _PLAIN + b"Content-Type: multipart/mixed; boundary=b\n\n"
+_LAST_PART = b"--b\n\n" + _TEXT + b"\n--b--\n"
+
+
+def _fill(unit: bytes, size: int) -> bytes:
+    return unit * (size // len(unit))
+
+
+def _numbered(unit: bytes, size: int) -> bytes:
+    marks = unit.count(b"%d")
+    return b"".join(unit % ((n,) * marks) for n in range(size // (len(unit) + 4 * marks)))
+
+
+def _attachment(size: int) -> bytes:
+    data = base64.encodebytes(random.Random(0).randbytes(size * 3 // 4))
+    head = b"--b\nContent-Type: application/pdf\nContent-Transfer-Encoding: base64\n\n"
+    return _MIXED + head + data + _LAST_PART
+
+
+def _encoded(encoding: bytes, body: bytes) -> bytes:
+    return _PLAIN + b"Content-Transfer-Encoding: " + encoding + b"\n\n" + body
+
+
+_NESTED_PART = b"--b\nContent-Type: multipart/mixed; boundary=n%d\n\n--n%d\n"
+SHAPES: dict[str, Callable[[int], bytes]] = {
+    "an attachment": _attachment,
+    "text": lambda n: _PLAIN + b"\n" + _fill(_TEXT, n),
+    "one line": lambda n: _PLAIN + b"\n" + _fill(b"a", n) + b" " + _TEXT,
+    "blank lines": lambda n: _PLAIN + b"\n" + _fill(b"\n", n // 2) + _TEXT + _fill(b"\n", n // 2),
+    "accents": lambda n: _PLAIN + b"\n" + _TEXT + _fill("\u0301\u0316".encode(), n),
+    "base64 text": lambda n: _encoded(b"base64", base64.encodebytes(_fill(_TEXT, n * 3 // 4))),
+    "soft line breaks": lambda n: _encoded(b"quoted-printable", _fill(b"=\n", n) + _TEXT),
+    "headers": lambda n: _numbered(b"X-%d: a\n", n) + _PLAIN + b"\n" + _TEXT,
+    "forged verdicts": lambda n: _fill(b"X-Spamnb: ham\n", n) + _PLAIN + b"\n" + _TEXT,
+    "one header": lambda n: (
+        b"X: " + _fill(b"=?utf-8?q?a?=\n ", n) + b"a\n" + _PLAIN + b"\n" + _TEXT
+    ),
+    "parts": lambda n: _MIXED + _fill(b"--b\n\n\n", n) + _LAST_PART,
+    "parts with long headers": lambda n: (
+        _MIXED + _fill(b"--b\n" + b"A: b\n" * 500 + b"\n\n", n) + _LAST_PART
+    ),
+    "parts with 8-bit names": lambda n: (
+        _MIXED
+        + _fill(b"--b\nContent-Type: a/b; name=\xff" + b"\n \xff" * 400 + b"\n\n", n)
+        + _LAST_PART
+    ),
+    "parts with parameters": lambda n: (
+        _MIXED + _numbered(b"--b\nContent-Type: a/%d" + b";a*=b" * 800 + b"\n\n", n) + _LAST_PART
+    ),
+    "nested parts": lambda n: _MIXED + _numbered(_NESTED_PART, n) + _LAST_PART,
+    "nested messages": lambda n: _PLAIN + _fill(b"Content-Type: message/rfc822\n\n", n) + _TEXT,
+    "nested tags": lambda n: _HTML + _fill(b"<div>", n // 2) + _TEXT + _fill(b"</div>", n // 2),
+    "hidden tags": lambda n: _HTML + _TEXT + _fill(b'<p style="display:none">', n),
+    "unclosed tags": lambda n: _HTML + _TEXT + _fill(b'<a b="', n),
+    "entities": lambda n: _HTML + _fill(b"&#8203;", n) + _TEXT,
+}
+
+
+def rows(run: Run) -> Iterator[Row]:
+    model = new_folder(run) / "model.db"
+    for label in ("ham", "spam"):
+        command = [SPAMNB, "--db", model, "train", f"--{label}", SAMPLE / f"{label}.mbox"]
+        subprocess.run(command, check=True, capture_output=True)
+    for name, shape in SHAPES.items():
+        if run.wants(name):
+            yield _row(name, shape, model)
+
+
+def _row(name: str, shape: Callable[[int], bytes], model: Path) -> Row:
+    times, sizes, labels = [], [], []
+    for size in (SIZE // 100, SIZE // 10, SIZE):
+        (path := model.with_name("message")).write_bytes(message := shape(size))
+        start = time.perf_counter()
+        labels.append(filtered(model, message))
+        times.append(time.perf_counter() - start)
+        sizes.append(peak_rss([SPAMNB, "--db", model, "classify", "--format", "mail", path]))
+    shown = " / ".join(f"{each:.2f}" for each in times) + f" s; {sizes[-1] / 1e6:.0f} MB"
+    is_linear = all(each[i + 1] <= 10 * each[i] for each in (times, sizes) for i in (0, 1))
+    met = times[-1] < SECONDS and is_linear and set(labels) == {"spam"}
+    return Row(name, f"{shown}; {'/'.join(dict.fromkeys(labels))}", "", "", f"{SECONDS} s", met)
+
+
+def filtered(model: Path, message: bytes) -> str:
+    """The label that `filter` gives in a limited address space, or "altered"."""
+    result = subprocess.run(
+        [SPAMNB, "--db", model, "filter", "--on-error", "defer"],
+        input=message,
+        stdout=subprocess.PIPE,
+        check=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE)),
+    )
+    verdict, _, rest = result.stdout.partition(b"\n")
+    is_whole = rest == message.replace(b"X-Spamnb: ham\n", b"")
+    return verdict.split()[1].decode().rstrip(";") if is_whole else "altered"
