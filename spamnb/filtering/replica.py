@@ -171,7 +171,7 @@ class Replica:
     def _load(self, state: State, columns: Array | None = None) -> TableScorer:
         if state.model not in KINDS:
             raise ModelError(f"{self.ledger.name} needs the {state.model!r} model; upgrade spamnb")
-        scorer = TableScorer(state.model)
+        scorer = TableScorer(state.model, is_large=columns is None)
         if not state.version:
             return scorer
         try:

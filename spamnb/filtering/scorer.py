@@ -68,10 +68,10 @@ class Scorer:
 class TableScorer(Scorer):
     """Counts in a table that has room for every column."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, *, is_large: bool = False) -> None:
         self.kind = KINDS[model]
         self.table = self.kind.new_table()
-        self._vocabulary = Vocabulary()
+        self._vocabulary = Vocabulary(is_large=is_large)
         # Each place's slope, once so much has been scored since the last change that it pays.
         self._all_slopes: Array | None = None
         self._scored_entries = 0

@@ -16,9 +16,13 @@ N_PLACES = N_FEATURES + 1
 
 
 class Vocabulary:
-    def __init__(self) -> None:
-        # NumPy would ask for huge pages, and clearing those slows a process that needs only a few.
-        self._places = np.frombuffer(mmap.mmap(-1, 4 * N_FEATURES, mmap.MAP_PRIVATE), np.int32)
+    def __init__(self, *, is_large: bool) -> None:
+        # Huge pages make a large vocabulary quicker to fill and search, but clearing them would
+        # slow a process that needs only a few columns. NumPy asks for them, and mmap does not.
+        if is_large:
+            self._places = np.zeros(N_FEATURES, np.int32)
+        else:
+            self._places = np.frombuffer(mmap.mmap(-1, 4 * N_FEATURES, mmap.MAP_PRIVATE), np.int32)
         self._size = 1
         self._columns = array("I")  # in the order of their places
 

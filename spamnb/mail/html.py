@@ -10,15 +10,19 @@ from functools import lru_cache
 from html import unescape
 from typing import NamedTuple
 
+from spamnb.memo import Memo
+
 # Grouped by first letter, which lets the pattern reject most names at once.
 _BLOCKS = """[tT](?i:[dhr]|able|body|extarea) | [pP](?i:re)? | [bB](?i:r|ody|lockquote|utton)
     | [dD](?i:iv|[dlt]) | [lL](?i:i|egend) | [hH](?i:[r1-6]|eader) | [iI](?i:mg|nput) | [uU][lL]
     | [oO](?i:l|ption) | [cC](?i:enter|aption) | [fF](?i:orm|ooter|igure|igcaption|ieldset)
     | [sS](?i:ection|elect) | [aA](?i:rticle|side|ddress) | [nN](?i:av) | [mM](?i:ain)"""
 _ATTRIBUTES = r"""[^>=]*+ (?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
-# The group matches only in a tag that breaks words.
+# The group matches only in a tag that breaks words. The plain tags after one can add nothing, and
+# taking them in the same match saves a third of the time.
 _MARKUP = rf"""<(?:
     /?+(?:{_BLOCKS})(?=[\s/>])() ATTRIBUTES >\s*+
+    (?: <(?![sS][cCtT]|[tT][iI]) /?+[a-zA-Z] ATTRIBUTES >\s*+ )*+
   | (?: [sS](?i:cript[\s/>].*?(?:</script|\Z)|tyle[\s/>].*?(?:</style|\Z)) [^>]*+
   | [tT](?i:itle[\s/>][^<]*+</title) [^>]*+
   | /?+[a-zA-Z] ATTRIBUTES
@@ -30,7 +34,7 @@ _GAPS = {None: "", "": " "}
 _OPENING_TAG = re.compile(rf"<([a-zA-Z][a-zA-Z0-9]{{0,20}}+){_ATTRIBUTES}>", re.X)
 # It starts at the colon, since a literal is many times faster to search for than alternatives.
 _HIDING_PROPERTY = re.compile(
-    r""":(?=\s*+[nNhH01])(?i:
+    r""":(?<=[yYeE\ ]:)(?=\s*+[nNhH01])(?i:
         (?:(?<=display:)|(?<=display\ :)) \s*+none
       | (?<=visibility:) \s*+hidden
       | (?<=opacity:) \s*+0(?!\.?\d*[1-9])
@@ -41,7 +45,10 @@ _HIDING_PROPERTY = re.compile(
 _HIDDEN_ATTRIBUTE = re.compile(r" hidden(?<!: hidden)(?=[>=]| style| class)")
 _QUOTED_BRACKET = re.compile(r"""=\s*+(?:"[^">]*+>|'[^'>]*+>)""")
 _HOST = re.compile(r"://([\w.@:%-]{3,100})")
-_LONG_NUMBER = re.compile(r"&#0*+(\d{1,8})\d*+")
+_REFERENCE = re.compile(r"(&#?+[0-9a-zA-Z]++;?)")
+# A character number may have more digits than int() takes.
+_LONG_NUMBER = re.compile(r"&#0*(\d{1,8})\d*+")
+_CHARACTERS = Memo(lambda reference: unescape(_LONG_NUMBER.sub(r"&#\1", reference)))
 # Each costs a search to the end of the page.
 _MAX_UNCLOSED = 8
 _MAX_TAG_CHARS = 4000
@@ -71,11 +78,9 @@ def _rendered(source: str) -> str:
     if ">" in text and _QUOTED_BRACKET.search(source):
         text = _without_markup(source, _ATTRIBUTES)
     if "&" in text:
-        text = text.replace("&nbsp;", " ")
-        try:
-            text = unescape(text)
-        except ValueError:  # a character number with more digits than int() takes
-            text = unescape(_LONG_NUMBER.sub(r"&#\1", text))
+        pieces = _REFERENCE.split(text.replace("&nbsp;", " "))
+        pieces[1::2] = map(_CHARACTERS.__getitem__, pieces[1::2])
+        text = "".join(pieces)
     # Indentation must not use up the characters that become features.
     return " ".join(text.split()) if 40 * text.count(" " * 8) > len(text) else text.strip()
 
@@ -93,7 +98,9 @@ def _markup_pattern(attributes: str) -> re.Pattern[str]:
 
 def _hidden_spans(source: str) -> Iterator[tuple[int, int]]:
     """The content of each element that no reader sees, in order."""
-    signs = [*_HIDING_PROPERTY.finditer(source), *_HIDDEN_ATTRIBUTE.finditer(source)]
+    signs = list(_HIDING_PROPERTY.finditer(source))
+    if "hidden" in source:
+        signs += _HIDDEN_ATTRIBUTE.finditer(source)
     done = unclosed = 0
     for sign in sorted(signs, key=re.Match.start):
         opening = source.rfind("<", max(done, sign.start() - _MAX_TAG_CHARS), sign.start())

@@ -2,12 +2,14 @@
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from spamnb import limits
 from spamnb.errors import InputError, MissingInputError
 from spamnb.mail.mbox import BLOCK_BYTES, Readable, check_size, is_mbox, split_mbox
 
@@ -45,6 +47,7 @@ _BOOKKEEPING = re.compile(
 # In the order that messages move, so that one which moves while we list is not missed.
 _MAILDIR_PARTS = ("new", "cur")
 _MAILDIR_FLAGS = re.compile(r"[:;!]2,[A-Za-z]*$")
+_NUMBER = re.compile(r"([0-9]+)")
 _INDEX_LINE = re.compile(rb"(spam|ham)[ \t]+([^\0]+)", re.IGNORECASE)
 
 
@@ -137,8 +140,9 @@ def _list_files(folder: str) -> list[str]:
 
 def _natural_order(name: str) -> tuple[list[str | int], str]:
     """Sort "2" before "10"."""
-    pieces = re.split(r"([0-9]+)", name)
-    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], name
+    pieces: list[Any] = _NUMBER.split(name)
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, name
 
 
 def _is_maildir(folder: str) -> bool:
@@ -159,15 +163,15 @@ def _list_maildir(maildir: str) -> list[str]:
 
 def _unique_name(path: str) -> str:
     """Return the part of a Maildir file's name that a flag change leaves alone."""
-    return _MAILDIR_FLAGS.sub("", os.path.basename(path))
+    return _MAILDIR_FLAGS.sub("", path.rpartition("/")[2])
 
 
 def _read_maildir(maildir: str, paths: list[str]) -> Iterator[Item]:
     listed = set(paths)
     # One new listing serves every file that was renamed before it, as by "mark all as read".
-    latest = {_unique_name(path): path for path in paths}
-    for path in sorted(paths, key=lambda path: _natural_order(_unique_name(path))):
-        name = _unique_name(path)
+    named = list(zip(map(_unique_name, paths), paths, strict=True))
+    latest = dict(named)
+    for name, path in sorted(named, key=lambda pair: _natural_order(pair[0])):
         while True:
             try:
                 yield from _read_message(path)
@@ -201,8 +205,28 @@ def _read_message(path: str, label: str | None = None) -> Iterator[Item]:
 
 
 def _read_whole(path: str) -> bytes:
+    if (message := _read_small_plain(path)) is not None:
+        return message
     with _open(path) as stream:
         return stream.read_all()
+
+
+def _read_small_plain(path: str) -> bytes | None:
+    """The usual file, in a quarter of the time that `_open` takes. None leaves it to `_open`."""
+    try:
+        if path == _STDIN or not stat.S_ISREG((found := os.stat(path)).st_mode):
+            return None
+        if found.st_size > min(BLOCK_BYTES, limits.MESSAGE_BYTES):
+            return None
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            data = os.read(descriptor, found.st_size + 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    is_plain = len(data) == found.st_size and not _NOT_MAIL_MAGIC.match(data, 0, _HEAD_BYTES)
+    return data if is_plain else None
 
 
 class _PeekedStream:

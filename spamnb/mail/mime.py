@@ -20,6 +20,7 @@ _TYPE = re.compile(r"\s*+([\w.+-]{1,60}/[\w.+-]{1,99})")
 _PARAMETER = re.compile(r"""[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))""")
 _BASE64_LINES = re.compile(rb"\s*+(?:[A-Za-z0-9+/=]++[ \t]*+(?:[\r\n]\s*+|\Z))*+")
 _BASE64_START = re.compile(rb"\s*+[A-Za-z0-9+/=]{40}")
+_FOOTER_BYTES = 400  # so much of any footer has a space between words, or punctuation
 MESSAGE_TYPES = ("message/rfc822", "message/global")
 
 _Description = tuple[str, str, str, str]
@@ -43,6 +44,8 @@ class Part(NamedTuple):
         if self.encoding != "base64":
             return data
         # Lists add a plain footer to base64, and some mail is not base64 at all.
+        if _BASE64_LINES.fullmatch(data, max(len(data) - _FOOTER_BYTES, 0)):
+            return from_base64(data)
         end = _BASE64_LINES.match(data).end()  # type: ignore[union-attr]
         if _BASE64_START.match(data, end):  # stray characters, which a decoder skips
             return from_base64(data)
