@@ -64,6 +64,8 @@ class Mail(NamedTuple):
 def parse(message: bytes) -> Mail:
     """Read any bytes as a message. This never fails."""
     headers, body = split(message, content_start(message), len(message))
+    if body == len(message) and b"\r\r" in message and b"\r\n" not in message:
+        return parse(message.replace(b"\r", b"\n"))  # saved with the line ends of old Macs
     walk = _Walk(message)
     walk.enter(headers, body, len(message))
     if walk.boundaries:

@@ -68,6 +68,11 @@ def test_shown_text_is_read(tokens, name):
     assert "cheap pills" in tokens(SHOWN[name])
 
 
+def test_mail_saved_with_cr_line_ends_reads_the_same():
+    mail = b"Subject: hello\n" + SHOWN["nested"]
+    assert Tokenizer().tokens(mail.replace(b"\n", b"\r")) == Tokenizer().tokens(mail)
+
+
 def test_short_base64(tokens):
     assert "hi" in tokens(BASE64 + b"aGk=\n")
 

@@ -1,6 +1,6 @@
 """Fuzz one parser: python -m tests.fuzz NAME [SECONDS]. It needs the `fuzz` extra.
 
-Findings are saved in build/fuzz. Shrink each one, and add it to test_findings.py.
+Findings are saved in build/fuzz. Shrink each one, and add it to its seeds in targets.py.
 """
 
 import sys
