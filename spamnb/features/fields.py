@@ -40,7 +40,7 @@ _SHAPES = bytes.maketrans(
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789\n\t",
     b"a" * 26 + b"A" * 26 + b"0" * 10 + b"  ",
 )
-_SHAPED = ("message-id:", "date:", "from:", "to:", "content-type:")
+_SHAPED = [(f"{n}:", f"{n}:shape=") for n in ("message-id", "date", "from", "to", "content-type")]
 
 
 def ends(text: str, limit: int) -> str:
@@ -109,17 +109,17 @@ def _header_fields(headers: Headers, limit: int) -> Fields:
     names = list(compress(headers.names, roles))
 
     # The way that a value is laid out gives away the program that wrote it.
-    shaped = "\0".join([headers.first.get(name, "")[:40] for name in _SHAPED])
-    shapes = shaped.encode("ascii", "replace").translate(_SHAPES).decode().split("\0")
-    names += [f"{name}shape={shape}" for name, shape in zip(_SHAPED, shapes) if shape]  # noqa: B905
-    texts += [""] * (len(names) - len(texts))
+    for name, prefix in _SHAPED:
+        if value := headers.first.get(name):
+            names.append(prefix + value[:40].encode("ascii", "replace").translate(_SHAPES).decode())
+            texts.append("")
 
     fields = Fields(names, texts)
     if subject := headers.first.get("subject:", ""):
         subject = _readable(untagged(decode_words(subject)), cut)
         fields.prose_names += SUBJECT_TEXT, BODY
         fields.prose += subject, subject
-    if "" in headers.names:
+    if "" in headers.first:
         stray = (
             value for name, value in zip(headers.names, headers.values, strict=True) if not name
         )
@@ -132,6 +132,9 @@ _LEFT_OUT, _WORDS, _NAME_ONLY, _HOP = range(4)
 
 def _role(name: str) -> int:
     if name in ("", ADDED_LATER):
+        return _LEFT_OUT
+    # A list's other headers say the same again, and would outvote what was posted to it.
+    if name.startswith("list-") and name not in ("list-id:", "list-unsubscribe:"):
         return _LEFT_OUT
     # People train on years of good mail and a month of Junk. Dates would teach "new is spam".
     if name.endswith(("date:", "time:")) or name == "subject:":

@@ -86,7 +86,7 @@ class TableScorer(Scorer):
 
     def _slopes_at(self, rows: Rows) -> Array:
         size = len(self._vocabulary)
-        if self._scored_entries < 2 * size:
+        if self._scored_entries < size // 2:
             self._scored_entries += len(rows.indices)
             return super()._slopes_at(rows)
         if self._all_slopes is None:

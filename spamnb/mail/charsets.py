@@ -31,7 +31,7 @@ def decode(data: bytes, label: str = "", message: bytes = b"") -> str:
     encoding = _ENCODINGS[label]
     if encoding is None:
         try:
-            return data.decode("utf-8-sig")
+            return data.decode().removeprefix("\ufeff")
         except UnicodeDecodeError:
             encoding = _ENCODINGS[named_charset(message)]
     text: str = webencodings.decode(data, encoding)[0]
