@@ -1,5 +1,6 @@
 """Personal models: their accuracy on three people's mail, and a server with a thousand of them."""
 
+import os
 import random
 import shutil
 from collections.abc import Iterator
@@ -86,10 +87,13 @@ def _many_users(job: str, run: Run) -> Iterator[Row]:
         first = timer(USERS)
         timers = partial(timer, USERS), partial(timer, 1), partial(timer, 1, "stranger")
         times = best_of(run.repeat, *timers)
+    with spamnb(model, workers=len(os.sched_getaffinity(0))) as server:
+        for _ in range(3):  # until every worker has met nearly every user
+            timer(USERS)
         size = sum(worker_sizes(server).values())
     yield cost_row(f"{job}: a message, against one user", *times[:2], at_most=1.5)
     yield cost_row(f"{job}: a message, against the shared model", *times[::2], at_most=1.5)
     load_ms = 1000 * (first - times[0]) * len(mail) / USERS
     yield Row(f"{job}: loading a user, once", f"{load_ms:.1f} ms", "")
-    yield size_row(f"{job}: a worker's memory", size, under_mb=1000)
+    yield size_row(f"{job}: all workers' memory", size, under_mb=1000)
     yield Row(f"{job}: file", f"{model.stat().st_size / 1e6:.0f} MB", "")

@@ -55,5 +55,5 @@ SERVER_CONNECTIONS = 1000  # for each worker
 SERVER_BUFFERED_BYTES = 512 << 20  # for each worker
 
 # Personal counts that one process keeps in memory. Past this, those used longest ago are dropped,
-# and read again when they are needed. A user with 200 messages takes about 0.2 MB.
+# and read again when they are needed. A user with 200 messages takes about 0.25 MB.
 PERSONAL_CACHE_BYTES = 320 << 20

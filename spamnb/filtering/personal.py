@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from spamnb.errors import InputError
-from spamnb.filtering.scorer import Scorer, TableScorer
+from spamnb.filtering.kinds import KINDS
+from spamnb.filtering.scorer import Scorer, TableScorer, sum_few
 from spamnb.rows import Array, Rows
-from spamnb.store.records import State
+from spamnb.store.records import Change, Entry, State
 
 _MAX_NAME_CHARS = 320  # the longest mail address
 
@@ -31,32 +32,41 @@ def combined_state(shared: State, own: State) -> State:
 
 
 class PersonalCounts:
-    """Counts for a few sorted columns, at 12 bytes each, so that a server can hold many users.
+    """Counts for a few sorted columns, kept small so that a server can hold many users.
 
-    They never change, so threads can share them.
+    Most columns come from one message and share their counts with many others, so each pair of
+    counts is stored once. Nothing here ever changes, so threads can share it.
     """
 
     def __init__(self, columns: Array, counts: Array) -> None:
-        self._columns, self._counts = columns, counts
-        self.nbytes = columns.nbytes + counts.nbytes
+        self._columns = columns
+        # Viewed as one number, a column's two counts are sorted and copied many times faster.
+        self._pairs, numbers = np.unique(counts.view(np.int64).ravel(), return_inverse=True)
+        self._pair_numbers = numbers.astype(np.min_scalar_type(len(self._pairs)))
+        self.nbytes = columns.nbytes + self._pairs.nbytes + self._pair_numbers.nbytes
 
-    def plus(self, table: TableScorer) -> "PersonalCounts":
-        added, amounts, _ = table.snapshot()
+    def plus(self, model: str, stored: Sequence[Entry | Change]) -> "PersonalCounts":
+        if not stored:
+            return self
+        added, amounts = sum_few(KINDS[model], stored)
         places, found = self._search(added)
-        columns = np.insert(self._columns, places[~found], added[~found])
-        # Viewed as one number, a column's two counts are copied many times faster.
-        pairs = np.insert(self._counts.view(np.int64).ravel(), places[~found], 0)
-        counts = pairs.view(np.float32).reshape(-1, 2)
+        gaps = places[~found]
+        columns = np.insert(self._columns, gaps, added[~found])
+        counts = _as_counts(np.insert(self._pairs.take(self._pair_numbers), gaps, 0))
         counts[columns.searchsorted(added)] += amounts.T
         return PersonalCounts(columns, counts)
 
     def cells(self, rows: Rows) -> Array:
         places, found = self._search(rows.indices)
-        return self._counts.take(np.where(found, places, -1), axis=0).T
+        return _as_counts(self._pairs.take(self._pair_numbers.take(places)) * found).T
 
     def _search(self, columns: Array) -> tuple[Array, Array]:
         places = self._columns.searchsorted(columns)
         return places, self._columns.take(places) == columns
+
+
+def _as_counts(pairs: Array) -> Array:
+    return pairs.view(np.float32).reshape(-1, 2)
 
 
 # The last column is past all real ones, so that every search lands on something.

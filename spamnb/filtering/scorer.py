@@ -27,12 +27,11 @@ class Scorer:
         raise NotImplementedError
 
     def stored_rows(self, stored: Sequence[Entry | Change]) -> Rows:
-        return self.kind.rows(*unpack_columns([each.features for each in stored]))
+        return _rows(self.kind, stored)
 
     def apply(self, stored: Sequence[Entry | Change], sign: int = 1) -> None:
         if stored:
-            labels = np.array([each.label for each in stored], np.intp)
-            self.add(self.stored_rows(stored), labels, sign * _weights(stored))
+            self.add(self.stored_rows(stored), _labels(stored), sign * _weights(stored))
 
     def scores(self, rows: Rows, cells: Array | None = None) -> Array:
         baseline = self.table.baseline()
@@ -115,6 +114,24 @@ def sum_ledger(ledger: Ledger, model: str) -> TableScorer:
     for page in ledger.pages(weighted=True):
         scorer.apply(page)
     return scorer
+
+
+def sum_few(kind: Kind, stored: Sequence[Entry | Change]) -> tuple[Array, Array]:
+    """The columns of some messages, and their counts. A `TableScorer` is slow to set up."""
+    rows = _rows(kind, stored)
+    columns, places = np.unique(rows.indices, return_inverse=True)
+    table = CountTable(2, len(columns))
+    weights = _weights(stored) * kind.count_per_weight
+    table.add(Rows(rows.indptr, places, rows.data), _labels(stored), weights)
+    return columns, table.counts
+
+
+def _rows(kind: Kind, stored: Sequence[Entry | Change]) -> Rows:
+    return kind.rows(*unpack_columns([each.features for each in stored]))
+
+
+def _labels(stored: Sequence[Entry | Change]) -> Array:
+    return np.array([each.label for each in stored], np.intp)
 
 
 def _weights(stored: Sequence[Entry | Change]) -> Array:

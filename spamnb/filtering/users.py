@@ -8,7 +8,6 @@ from collections.abc import Iterable
 
 from spamnb import limits
 from spamnb.filtering.personal import NO_COUNTS, PersonalCounts
-from spamnb.filtering.scorer import TableScorer, sum_ledger
 from spamnb.store.ledger import Ledger
 from spamnb.store.records import State
 
@@ -50,11 +49,11 @@ class Users:
         if counts and version == own.version:
             return counts
         if counts and version >= own.changes_after:
-            table = TableScorer(own.model)
-            table.apply(ledger.changes_since(version))
+            counts = counts.plus(own.model, ledger.changes_since(version))
         else:
-            counts, table = NO_COUNTS, sum_ledger(ledger, own.model)
-        counts = counts.plus(table)
+            counts = NO_COUNTS
+            for page in ledger.pages(weighted=True):
+                counts = counts.plus(own.model, page)
         with self._lock:
             self._keep(ledger.owner, own.version, counts)
         return counts

@@ -156,10 +156,17 @@ class Ledger:
         return deleted
 
     def drop_idle_features(self) -> None:
-        sql = f"""UPDATE messages SET features = NULL WHERE {_KEPT} AND weight = 0 AND id <
+        # An UPDATE would leave SQLite's pages mostly empty, and the file as large as before.
+        idle = f"""FROM messages WHERE {_KEPT} AND weight = 0 AND id <
             (SELECT id FROM messages WHERE {_KEPT} ORDER BY id DESC LIMIT 1 OFFSET ?)"""
+        bare = "id, owner, digest, label, weight, learned"
+        rows = []
         for label in (HAM, SPAM):
-            self._own(sql, label, self.owner, label, KEPT_PER_CLASS)
+            values = label, self.owner, label, KEPT_PER_CLASS
+            rows += self._own(f"SELECT {bare} {idle}", *values)
+            self._own(f"DELETE {idle}", *values)
+        sql = f"INSERT INTO messages ({bare}) VALUES (?,?,?,?,?,?)"
+        self.database.execute_many(sql, sorted(rows))
 
     # Bookmarks: how far `sync` has come in each folder
 

@@ -288,6 +288,16 @@ def test_expiring_shrinks_the_file(model, db):
     assert db.stat().st_size < 0.8 * before
 
 
+def test_the_file_grows_more_slowly_than_the_mail(db):
+    words = " ".join(f"word{number}" for number in range(300))
+    with SpamFilter(db) as model, patch("spamnb.store.ledger.KEPT_PER_CLASS", 50):
+        model.learn_many(OLD)
+        with patch("spamnb.filtering.training.KEPT_PER_CLASS", 50):
+            for start in range(0, 3000, 500):
+                model.learn_many((f"{words} {n}" for n in range(start, start + 500)), "ham")
+    assert db.stat().st_size < 3000 * 500  # each one's features take 1,400 bytes
+
+
 @on_both
 def test_dropping_idle_features_changes_no_score(model, db):
     model.learn_many(NEW)
