@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from spamnb.syncing.runner import Outcome
     from spamnb.syncing.source import Copy, Source
 
+_UNTRAINED_DRY_RUN = (
+    "Moves cannot be shown yet. Run it without --move-spam first, so that it learns."
+)
+
 
 @click.command()
 @model_options
@@ -91,7 +95,7 @@ def sync(
             if not watch and (verbose or dry_run or sys.stdout.isatty()):
                 print(_summary(outcome, options.dry_run, options.move_spam))
                 if move_spam and (lacking := spam_filter.stats()["lacking"]):
-                    print(f"Before it can move spam, {lacking}.")
+                    print(_UNTRAINED_DRY_RUN if dry_run else f"Before it can move spam, {lacking}.")
             return outcome.problems
 
         if watch:

@@ -96,7 +96,7 @@ def _clear(shared: SharedUpdate, owners: list[str], header: Header) -> None:
 
 
 def _fill(update: Update, owner: Owner, pieces: Iterable[Piece], *, is_exact: bool) -> None:
-    ledger = update.ledger
+    ledger, before = update.ledger, update.ledger.count()
     for _, content in pieces:
         if isinstance(content, list):
             # A message that both have keeps its label and weight here.
@@ -108,9 +108,9 @@ def _fill(update: Update, owner: Owner, pieces: Iterable[Piece], *, is_exact: bo
     if is_exact:
         kept = "ham_below", "spam_above", "learned_since_tuning", "recent_ham"
         update.state = update.state._replace(**{name: getattr(owner.state, name) for name in kept})
-    else:
+    elif ledger.count() != before:
+        Trainer(update).weigh_afresh()  # each model's weights answered only its own mail
         ledger.drop_idle_features()
-        thresholds.tune(update)
 
 
 def expire(replica: Replica, user: str, learned_before: int) -> int:
@@ -120,9 +120,7 @@ def expire(replica: Replica, user: str, learned_before: int) -> int:
         for name in _owners(shared, user):
             with updating(shared, name) as update:
                 if deleted := update.ledger.delete_learned_before(learned_before):
-                    update.recount()
                     # Newer mail got no weight where the old had already taught the same.
-                    Trainer(update).review_all()
-                    thresholds.tune(update)
+                    Trainer(update).weigh_afresh()
                 forgotten += deleted
     return forgotten

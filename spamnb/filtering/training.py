@@ -5,15 +5,17 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from spamnb.filtering import thresholds
 from spamnb.filtering.update import Update
+from spamnb.filtering.verdict import judge
 from spamnb.rows import Array, Rows
 from spamnb.store.ledger import KEPT_PER_CLASS
-from spamnb.store.records import HAM, SPAM, Change, Entry
+from spamnb.store.records import HAM, LABELS, SPAM, Change, Entry
 
 # A message is counted RATE * P(wrong label) times, and not at all below MIN_SURPRISE.
 RATE = 80
@@ -30,6 +32,10 @@ _CORRECTION_MARGIN = 1.0
 _CORRECTION_ROUNDS = 4
 # A message that gets this much weight was a sure mistake, and may upset the verdicts on its like.
 _UPSET = 0.9 * RATE
+# Other messages were weighed against those that are taken out. If that was a sure mistake's weight,
+# or this share of all weight, they are weighed afresh.
+_UNSETTLING_SHARE = 0.01
+_FRESH_TURNS = 4
 
 
 class Lesson(NamedTuple):
@@ -53,6 +59,7 @@ class Trainer:
         self._update = update
         self._ledger = update.ledger
         self._added: Counter[bytes] = Counter()  # weight, by digest
+        self._removed = 0  # weight
 
     def learn(self, lessons: Sequence[Lesson]) -> Tally:
         outcomes: Counter[str] = Counter()
@@ -65,7 +72,7 @@ class Trainer:
                 self._ledger.insert(fresh)
                 self._weigh(_interleave(*rehearsed, fresh))
                 taught.update((entry.digest, entry) for entry in fresh)
-        self._retune(len(taught), review=True)
+        self._settle(len(taught))
         self._thin(len(taught))
         if len(taught) <= _STEP:
             self._correct(list(taught.values()))
@@ -77,12 +84,28 @@ class Trainer:
             for entry in self._ledger.find(digests[start : start + _STEP]).values():
                 self._remove(entry)
                 forgotten += 1
-        self._retune(forgotten, review=False)
+        self._settle(forgotten)
         return forgotten
 
-    def review_all(self) -> None:
-        """Weigh the kept messages again, after those that the model leant on were taken out."""
-        self._review(KEPT_PER_CLASS, turns=3)
+    def weigh_afresh(self) -> None:
+        """Drop every weight, and learn the kept messages again. Corrections still hold after it."""
+        update, state = self._update, self._update.state
+        kept = [self._ledger.sample(label, b"", state.ham + state.spam) for label in (HAM, SPAM)]
+        corrected = [e for e in chain(*kept) if e.weight >= _UPSET and self._is_judged_right(e)]
+        self._ledger.clear_weights()
+        update.recount()
+        for turn in range(_FRESH_TURNS):
+            self._weigh(_interleave(*(_shuffled(each, turn) for each in kept)))
+        thresholds.tune(update)
+        for entry in corrected:
+            if not self._is_judged_right(entry):
+                self._insist(entry)
+        self._added.clear()
+
+    def _is_judged_right(self, entry: Entry) -> bool:
+        scorer = self._update.scorer
+        score = scorer.scores(scorer.stored_rows([entry])).item()
+        return judge(score, self._update.state).label == LABELS[entry.label]
 
     def _admit(self, lessons: Sequence[Lesson], outcomes: Counter[str]) -> list[Entry]:
         """Drop what is known already, and take out what is known under the other label."""
@@ -106,6 +129,7 @@ class Trainer:
         self._ledger.delete(entry.digest)
         self._update.count(entry.label, -1)
         if entry.weight:
+            self._removed += entry.weight
             change = Change(entry.label, -entry.weight, entry.features)
             self._update.scorer.apply([change])
             self._update.changes.append(change)
@@ -185,16 +209,17 @@ class Trainer:
         self._added[entry.digest] += weight
         self._ledger.add_weight(entry.digest, weight)
 
-    def _retune(self, messages: int, *, review: bool) -> None:
-        state = self._update.state
-        self._update.state = state._replace(
-            learned_since_tuning=state.learned_since_tuning + messages
-        )
-        if messages and thresholds.is_due(self._update.state):
-            if review:
-                state = self._update.state
-                count = min(4 * state.learned_since_tuning, KEPT_PER_CLASS)
-                self._review(count, turns=3 if min(state.ham, state.spam) < _YOUNG else 1)
+    def _settle(self, messages: int) -> None:
+        """Review the weights and set the cut-offs, if enough has changed."""
+        removed = self._removed
+        if removed and removed >= min(_UPSET, _UNSETTLING_SHARE * self._ledger.total_weight()):
+            self.weigh_afresh()
+            return
+        since = self._update.state.learned_since_tuning + messages
+        self._update.state = state = self._update.state._replace(learned_since_tuning=since)
+        if messages and thresholds.is_due(state):
+            turns = 3 if min(state.ham, state.spam) < _YOUNG else 1
+            self._review(min(4 * since, KEPT_PER_CLASS), turns)
             thresholds.tune(self._update)
 
     def _thin(self, messages: int) -> None:
@@ -212,6 +237,10 @@ class Trainer:
             seed = zlib.crc32(b"%d %d %d" % (state.ham, state.spam, turn)).to_bytes(4)
             samples = (self._ledger.sample(label, seed, count) for label in (HAM, SPAM))
             self._weigh(_interleave(*samples))
+
+
+def _shuffled(entries: list[Entry], turn: int) -> list[Entry]:
+    return sorted(entries, key=lambda entry: entry.digest[turn:])
 
 
 def _interleave(*lists: list[Entry]) -> list[Entry]:

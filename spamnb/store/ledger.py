@@ -37,6 +37,8 @@ def open_ledger(db: str | None) -> Ledger:
         from spamnb.store.postgres import Postgres
 
         return Ledger(Postgres(db))
+    if db and ("://" in db or "password=" in db):  # not shown, since it may hold a password
+        raise ModelError("a model is a file, or a URL that starts with postgresql://")
     return Ledger(SQLite(db))
 
 
@@ -145,6 +147,13 @@ class Ledger:
     def add_weight(self, digest: bytes, weight: int) -> None:
         sql = "UPDATE messages SET weight = weight + ? WHERE owner = ? AND digest = ?"
         self.database.execute(sql, (weight, self.owner, digest))
+
+    def total_weight(self) -> int:
+        sql = "SELECT coalesce(sum(weight), 0) FROM messages WHERE owner = ? AND weight > 0"
+        return int(self._own(sql)[0][0])
+
+    def clear_weights(self) -> None:
+        self._own("UPDATE messages SET weight = 0 WHERE owner = ? AND weight > 0")
 
     def delete(self, digest: bytes) -> None:
         self._own("DELETE FROM messages WHERE owner = ? AND digest = ?", digest)

@@ -1,6 +1,6 @@
 """What a folder means, from the user's choice, its special-use flag or its name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
 from unicodedata import normalize
 
@@ -54,21 +54,31 @@ _SPECIAL_USES = {
 }
 
 
-def assign_roles(flags: Mapping[str, Iterable[str]], chosen: Mapping[str, Role]) -> dict[str, Role]:
-    """Each folder's role. Levels in a name are separated by "/". The surest Junk comes first."""
-    by_folded_name = {_folded(name): name for name in flags}
-    declared: dict[str, Role] = {}
+def find_named(folders: Collection[str], chosen: Mapping[str, Role]) -> dict[str, Role]:
+    """The user's choices, under the folders' own spelling."""
+    by_folded_name = {_folded(name): name for name in folders}
+    named = {}
     for name, role in chosen.items():
-        found = name if name in flags else by_folded_name.get(_folded(name))
+        found = name if name in folders else by_folded_name.get(_folded(name))
         if found is None:
-            raise MissingInputError(f"there is no folder {name}; there are {', '.join(flags)}")
-        declared[found] = role
+            raise MissingInputError(f"there is no folder {name}; there are {', '.join(folders)}")
+        named[found] = role
+    return named
+
+
+def assign_roles(flags: Mapping[str, Iterable[str]], named: Mapping[str, Role]) -> dict[str, Role]:
+    """Each folder's role. Levels in a name are separated by "/". The surest Junk comes first."""
+    declared = dict(named)
     for name, its_flags in flags.items():
         for flag in map(str.lower, its_flags):
             if flag in _SPECIAL_USES:
                 declared.setdefault(name, _SPECIAL_USES[flag])
     others = sorted(flags, key=lambda name: (name.count("/"), name))
     return {name: _role(name, declared) for name in (*declared, *others)}
+
+
+def is_junk_or_ignored(name: str) -> bool:
+    return _role(name, {}) in (Role.JUNK, Role.IGNORED)
 
 
 def _role(name: str, declared: Mapping[str, Role]) -> Role:

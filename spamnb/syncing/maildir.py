@@ -10,7 +10,7 @@ from string import ascii_lowercase
 from spamnb.errors import InputError, MissingInputError, SpamnbError
 from spamnb.mail.mbox import check_size
 from spamnb.store.files import make_folder
-from spamnb.syncing.folders import INBOX, Role
+from spamnb.syncing.folders import INBOX, Role, is_junk_or_ignored
 from spamnb.syncing.policy import keyword_label
 from spamnb.syncing.source import Copy
 
@@ -34,7 +34,8 @@ class Maildir:
             raise InputError(f"{self.name} is not a Maildir: it has no folder with cur and new")
         # Pointed at ~/Maildir/.Junk, we must not take it for an inbox.
         parent, own_name = os.path.split(self.name)
-        if _is_folder(self.name) and _is_folder(parent) and own_name.upper() != INBOX:
+        is_subfolder = _is_folder(parent) and own_name.upper() != INBOX
+        if _is_folder(self.name) and (is_subfolder or is_junk_or_ignored(_folder_name(own_name))):
             raise InputError(f"{self.name} is one folder; give the whole Maildir, {parent}")
         return {folder: [] for folder in self._directories}
 
@@ -124,9 +125,13 @@ def _find_folders(directory: str, name: str, visited: set[str]) -> Iterator[tupl
     for child in sorted(children, key=lambda entry: (entry.is_symlink(), entry.name)):
         if (is_folder and child.name in (*_PARTS, "tmp")) or os.path.realpath(child) in visited:
             continue
-        levels = child.name.split(".") if child.name.startswith(".") else [child.name]
-        child_name = "/".join(filter(None, (name, *map(_decode_utf7, levels))))
+        child_name = "/".join(filter(None, (name, _folder_name(child.name))))
         yield from _find_folders(child.path, child_name, visited)
+
+
+def _folder_name(directory_name: str) -> str:
+    """Dots separate levels, in ".Lists.Work" of Maildir++ as in "INBOX.Junk" of OfflineIMAP."""
+    return "/".join(map(_decode_utf7, filter(None, directory_name.split("."))))
 
 
 def _is_folder(directory: str) -> bool:

@@ -55,17 +55,22 @@ def first_sight(copies: Sequence[Copy], marked: bool, learned_as: str | None) ->
     if not in_junk:
         return History(is_marked=marked, is_judged=learned_as is not None)
     return History(
-        in_junk=learned_as != "ham",  # if it was ham, somebody has moved it since
+        # If it was ham and no filter put it here, somebody has moved it since.
+        in_junk=learned_as != "ham" or marked,
         left_behind=len(copies) - in_junk,
         is_marked=marked,
     )
 
 
-def review(past: History, copies: Sequence[Copy], now: float) -> History:
-    """The history after seeing these copies. A change of its label is a vote."""
+def review(past: History, copies: Sequence[Copy], now: float) -> tuple[History, bool]:
+    """The history after seeing these copies, and whether the user did something to label them.
+
+    A change of the label is a vote.
+    """
     junk = [copy for copy in copies if copy.role is Role.JUNK]
     elsewhere = len(copies) - len(junk)
     keyword = _agreed(copy.keyword for copy in copies)
+    is_read_elsewhere = any(copy.is_read and copy.role is not Role.JUNK for copy in copies)
     present = past
     if keyword != past.keyword or past.gone_since:
         present = past._replace(keyword=keyword, gone_since=0)
@@ -74,10 +79,13 @@ def review(past: History, copies: Sequence[Copy], now: float) -> History:
     if junk and not past.in_junk:
         present = present._replace(in_junk=True, left_behind=elsewhere)
         if not past.is_filed:
-            return present._replace(label="spam")
-    elif past.in_junk and not junk and elsewhere > past.left_behind:
-        return present._replace(label="ham", in_junk=False, is_filed=False)
-    elif past.in_junk and elsewhere < past.left_behind:
+            return present._replace(label="spam"), True
+    elif has_left_junk(past, copies):
+        if past.gone_since and not is_read_elsewhere:
+            return past, False  # back by way of Trash, or the same spam sent again
+        return present._replace(label="ham", in_junk=False, is_filed=False), True
+    # A new copy that is read is half of a rescue. One that is not is another delivery.
+    elif past.in_junk and (elsewhere < past.left_behind or not is_read_elsewhere):
         present = present._replace(left_behind=elsewhere)
 
     is_own_verdict = (past.is_marked or past.is_filed) and not any(copy.is_read for copy in junk)
@@ -85,17 +93,23 @@ def review(past: History, copies: Sequence[Copy], now: float) -> History:
         # A delivery rule may have set $Junk, and $NotJunk may be older than the move to Junk.
         is_doubtful = is_own_verdict if keyword == "spam" else past.label is None
         if not (junk and is_doubtful):
-            return present._replace(label=keyword)
-    if past.label:
-        return present
+            return present._replace(label=keyword), True
+    if past.label or (past.in_junk and not junk):  # emptying Junk says nothing of other copies
+        return present, False
     if junk:
-        return present if is_own_verdict or keyword == "ham" else present._replace(label="spam")
-    if past.in_junk:  # emptying Junk says nothing about a copy that was left behind
-        return present
-    is_accepted = any(copy.is_read for copy in copies) or not (
-        is_own_verdict or any(_is_fresh(copy, now) for copy in copies)
+        label = None if is_own_verdict or keyword == "ham" else "spam"
+    else:
+        is_waiting = is_own_verdict or any(_is_fresh(copy, now) for copy in copies)
+        label = "ham" if is_read_elsewhere or not is_waiting else None
+    return present._replace(label=label), False
+
+
+def has_left_junk(past: History, copies: Sequence[Copy]) -> bool:
+    return (
+        past.in_junk
+        and len(copies) > past.left_behind
+        and all(copy.role is not Role.JUNK for copy in copies)
     )
-    return present._replace(label="ham") if is_accepted else present
 
 
 def after_vanishing(past: History, now: float) -> History | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +10,15 @@ from spamnb.errors import InputError, MissingInputError, SpamnbError, cause, pri
 from spamnb.filtering.lessons import identity
 from spamnb.filtering.spam_filter import SpamFilter
 from spamnb.syncing import policy
-from spamnb.syncing.folders import Role, assign_roles
+from spamnb.syncing.folders import Role, assign_roles, find_named
 from spamnb.syncing.progress import NOT_MAIL, Progress, folder_prefix, key_of
 from spamnb.syncing.source import Copy, Source
 
 # Learning costs least in big batches, but a batch is held in memory and redone if interrupted.
 BATCH_MESSAGES = 4000
 BATCH_BYTES = 64 << 20
+# So many messages from Junk, if they are most of a folder, are more likely Junk under a new name.
+_DOUBTFUL_RESCUES = 3
 
 Batch = list[tuple[Copy, bytes]]
 
@@ -51,9 +53,13 @@ class _Pass:
         # Copies that turn up in different batches are all compared with the same past.
         self._past = dict(self._progress.histories)
         self._copies: defaultdict[str, list[Copy]] = defaultdict(list)  # by digest
+        self._listed: dict[str, int] = {}  # how many copies each folder has
+        self._named: Collection[str] = ()  # the folders whose role the user gave
 
     def run(self) -> Outcome:
-        roles = assign_roles(self._source.folders(), self._options.roles)
+        folders = self._source.folders()
+        self._named = named = find_named(folders, self._options.roles)
+        roles = assign_roles(folders, named)
         junk = self._destination(roles) if self._options.move_spam else None
         self._learn_new(self._list(roles))
         self._learn_changed()
@@ -83,6 +89,7 @@ class _Pass:
                 self._outcome.problems.append(error)
                 unlisted.append(folder_prefix(folder))
                 continue
+            self._listed[folder] = len(copies)
             for copy in copies:
                 digest = missing.pop(key_of(copy), None)
                 if digest in self._past:
@@ -116,7 +123,7 @@ class _Pass:
         voting = []
         for digest, copies in self._copies.items():
             if digest in self._past:
-                history = policy.review(self._past[digest], copies, self._now)
+                history, _ = policy.review(self._past[digest], copies, self._now)
                 if history.label == self._progress.histories[digest].label:
                     self._progress.set_history(digest, history)
                 else:
@@ -125,27 +132,40 @@ class _Pass:
             self._learn(batch)
 
     def _learn(self, batch: Batch) -> None:
+        self._refuse_lost_junk()
         lessons = []
         for copy, message in batch:
             digest = self._digest(copy)
-            past = self._past.get(digest) or self._first_sight(digest, message)
-            history = policy.review(past, self._copies[digest], self._now)
-            taught = self._progress.histories.get(digest, past).label
-            if history.label and history.label != taught:
+            learned_as = self._filter.learned_as(message)
+            copies = self._copies[digest]
+            past = self._past.get(digest) or policy.first_sight(
+                copies, policy.is_marked(message), learned_as
+            )
+            history, is_deliberate = policy.review(past, copies, self._now)
+            is_vote = history.label != self._progress.histories.get(digest, past).label
+            # Where a message merely lies must not undo what `train` was told.
+            if is_vote and history.label and (is_deliberate or not learned_as):
                 lessons.append((message, history.label))
-                if not self._options.dry_run or self._filter.learned_as(message) != history.label:
+                if not self._options.dry_run or learned_as != history.label:
                     self._report(history.label, copy)
             self._progress.set_history(digest, history)
         if lessons and not self._options.dry_run:
             self._filter.learn_many(lessons)
         self._save()
 
-    def _first_sight(self, digest: str, message: bytes) -> policy.History:
-        copies = self._copies[digest]
-        # Asking the model is slow, and mail that is read has its vote anyway.
-        is_asked = not all(copy.is_read for copy in copies)
-        learned_as = self._filter.learned_as(message) if is_asked else None
-        return policy.first_sight(copies, policy.is_marked(message), learned_as)
+    def _refuse_lost_junk(self) -> None:
+        """Renaming Junk, or leaving out --junk, must not turn all the spam into ham."""
+        rescued = Counter(
+            copy.folder
+            for digest, copies in self._copies.items()
+            if digest in self._past and policy.has_left_junk(self._past[digest], copies)
+            for copy in copies
+            if copy.role is Role.ARCHIVE and copy.folder not in self._named
+        )
+        for folder, count in rescued.items():
+            if count >= _DOUBTFUL_RESCUES and 2 * count > min(self._listed[folder], BATCH_MESSAGES):
+                advice = "name it with --junk, --archive or --ignore"
+                raise InputError(f"most of {folder} was in Junk before; {advice}")
 
     def _prune(self) -> None:
         present = set(self._progress.digests.values())

@@ -136,6 +136,8 @@ def test_no_error_shows_the_password(postgres, command):
         f"postgresql://spamnb:hunter2@{place}/postgres",
         f"postgresql://spamnb:hunter2@127.0.0.1:{free_port()}/postgres",
         f"postgresql://spamnb:%zzhunter2@{place}/postgres",
+        f"postgresql+psycopg://spamnb:hunter2@{place}/postgres",
+        "host=127.0.0.1 password=hunter2",
         f"postgresql://spamnb@{place}/postgres?password=hunter2",
     ):
         result = run_spamnb(*command, "--db", url, input=SPAM)

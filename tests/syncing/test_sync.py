@@ -6,8 +6,9 @@ from unittest.mock import patch
 import pytest
 
 from spamnb import SpamFilter, limits
-from spamnb.errors import TemporaryError
+from spamnb.errors import InputError, TemporaryError
 from spamnb.syncing import runner, schedule
+from spamnb.syncing.folders import Role
 from tests.servers import HAM, SPAM, running, train_on_sample, wait_until
 from tests.support import HANG_SECONDS, SPAMNB, run_spamnb
 from tests.syncing.accounts import note
@@ -99,6 +100,71 @@ def test_a_correction_by_hand_is_not_undone(model, account):
     model.learn(A, "spam")
     sync(model, account)
     assert model.learned_as(A) == "spam"
+
+
+def test_reading_a_message_does_not_undo_train(model, account):
+    account.add("INBOX", A)
+    account.add("Junk", MARKED)
+    sync(model, account)
+    account.add("INBOX", B, SEEN)
+    lessons = [(A, "spam"), (B, "spam"), (MARKED, "ham")]
+    model.learn_many(lessons)
+    account.flag("INBOX", A, SEEN)
+    account.flag("Junk", MARKED, SEEN)
+    assert sync(model, account) == {}
+    assert [(message, model.learned_as(message)) for message, _ in lessons] == lessons
+
+
+def test_a_move_to_junk_before_the_first_run_corrects_train(model, account):
+    model.learn(A, "ham")
+    account.add("Junk", A, SEEN)
+    assert sync(model, account) == {"spam": 1}
+
+
+def test_the_same_spam_delivered_again_is_no_rescue(model, account):
+    for message in (A, B):
+        account.add("Junk", message, SEEN)
+    sync(model, account)
+    for change in (
+        lambda: account.add("INBOX", A),
+        lambda: account.delete("Junk", A),
+        lambda: account.delete("Junk", B),
+        lambda: account.add("INBOX", B),
+    ):
+        change()
+        assert sync(model, account) == sync(model, account) == {}
+
+
+def test_a_rescue_by_way_of_trash_counts(model, account):
+    account.add("Junk", A, SEEN)
+    for source, target in (("Junk", "Trash"), ("Trash", "INBOX")):
+        sync(model, account)
+        account.move(A, source, target)
+    assert sync(model, account) == {"ham": 1}
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_junk_that_loses_its_name_does_not_become_ham(model, account, is_renamed):
+    account.create("Rubbish")
+    for message in (A, B, C):
+        account.add("Junk" if is_renamed else "Rubbish", message, SEEN)
+    sync(model, account, roles={"Rubbish": Role.JUNK})
+    for message in (A, B, C) * is_renamed:
+        account.move(message, "Junk", "Rubbish")
+    with pytest.raises(InputError, match="Rubbish was in Junk"):
+        sync(model, account)
+    assert model.stats()["spam"] == 3
+    assert sync(model, account, roles={"rubbish": Role.ARCHIVE}) == {"ham": 3}
+
+
+@pytest.mark.parametrize("junk", ["Junk", "INBOX.Junk", "[Gmail].Spam", "[Gmail]/Spam"])
+def test_folders_may_lie_side_by_side(model, tmp_path, junk):
+    for folder, message in (("INBOX", A), (junk, B), ("INBOX.Trash", C)):
+        (tmp_path / "mail" / folder / "cur").mkdir(parents=True)
+        (tmp_path / "mail" / folder / "cur" / "1:2,S").write_bytes(message)
+    assert run_spamnb("sync", tmp_path / "mail" / junk).returncode == 65
+    assert run_spamnb("sync", tmp_path / "mail").returncode == 0
+    assert list(map(model.learned_as, (A, B, C))) == ["ham", "spam", None]
 
 
 def test_a_second_run_reads_no_body_and_writes_nothing(model, account, tmp_path):
