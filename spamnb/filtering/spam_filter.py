@@ -17,8 +17,8 @@ from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.personal import check_name, combined_state, score_each
 from spamnb.filtering.replica import Replica
 from spamnb.filtering.settings import change_settings, check_settings
-from spamnb.filtering.training import Tally, Trainer
-from spamnb.filtering.update import updating
+from spamnb.filtering.teaching import Teaching
+from spamnb.filtering.training import Tally
 from spamnb.filtering.verdict import Verdict, judge
 from spamnb.store.ledger import open_ledger
 from spamnb.store.records import LABELS, SHARED, State
@@ -132,10 +132,9 @@ class SpamFilter:
         elif labels is not None:
             messages = zip(messages, labels, strict=True)
         tally = Tally()
-        for lessons in _chunks(prepare(messages, jobs)):
-            with self._replica.writing() as shared, updating(shared, self._user) as update:
-                done = Trainer(update).learn(lessons)
-            tally = Tally(*map(int.__add__, tally, done))
+        with Teaching(self._replica, self._user) as teaching:
+            for lessons in _chunks(prepare(messages, jobs)):
+                tally = Tally(*map(int.__add__, tally, teaching.learn(lessons)))
         return tally
 
     def forget(self, message: Message) -> bool:
@@ -146,12 +145,9 @@ class SpamFilter:
         from spamnb.filtering.lessons import identity
 
         require_several(messages)
-        forgotten = 0
-        for digests in _chunks(identity(as_raw(message)) for message in messages):
-            if self._exists():
-                with self._replica.writing() as shared, updating(shared, self._user) as update:
-                    forgotten += Trainer(update).forget(digests)
-        return forgotten
+        digests = (identity(as_raw(message)) for message in messages)
+        with Teaching(self._replica, self._user) as teaching:
+            return sum(teaching.forget(some) for some in _chunks(digests) if self._exists())
 
     def learned_as(self, message: Message) -> str | None:
         """The label that a message was learned under, if any."""

@@ -65,7 +65,7 @@ class Trainer:
         outcomes: Counter[str] = Counter()
         taught: dict[bytes, Entry] = {}
         for start in range(0, len(lessons), _STEP):
-            fresh = self._admit(lessons[start : start + _STEP], outcomes)
+            fresh = self._admit(lessons[start : start + _STEP], outcomes, len(lessons) == 1)
             if fresh:
                 self._note_ham(fresh)
                 rehearsed = self._rehearsal(fresh)
@@ -103,24 +103,32 @@ class Trainer:
         self._added.clear()
 
     def _is_judged_right(self, entry: Entry) -> bool:
+        return self._verdict(entry) == LABELS[entry.label]
+
+    def _verdict(self, entry: Entry) -> str:
         scorer = self._update.scorer
         score = scorer.scores(scorer.stored_rows([entry])).item()
-        return judge(score, self._update.state).label == LABELS[entry.label]
+        return judge(score, self._update.state).label
 
-    def _admit(self, lessons: Sequence[Lesson], outcomes: Counter[str]) -> list[Entry]:
+    def _admit(
+        self, lessons: Sequence[Lesson], outcomes: Counter[str], is_alone: bool
+    ) -> list[Entry]:
         """Drop what is known already, and take out what is known under the other label."""
         known = self._ledger.find([lesson.digest for lesson in lessons])
         fresh: dict[bytes, Entry] = {}
         now = int(time.time())
         for digest, label, features in lessons:
+            entry = Entry(digest, label, 0, now, features)
             before = fresh.get(digest) or known.get(digest)
-            if before and before.label == label:
+            is_known = before and before.label == label
+            # Teaching one message again is a correction, if the model has since turned against it.
+            if is_known and not (is_alone and self._verdict(entry) == LABELS[1 - label]):
                 outcomes["known"] += 1
                 continue
             if before and digest not in fresh:
                 self._remove(before)
-            outcomes["moved" if before else "learned"] += 1
-            fresh[digest] = Entry(digest, label, 0, now, features)
+            outcomes["moved" if before and not is_known else "learned"] += 1
+            fresh[digest] = entry
         for label, count in Counter(entry.label for entry in fresh.values()).items():
             self._update.count(label, count)
         return list(fresh.values())

@@ -41,6 +41,19 @@ class Columns:
             raise self._ambiguity(found, "label", "--label-column")
         return found[0] if found else None
 
+    def doubt_about(self, label: int) -> str | None:
+        """What to tell the user of a guessed column whose name does not say what 1 means."""
+        name = self._name(label)
+        is_known = label in self._named(words.LABEL_NAMES) or not name
+        if is_known or label in self._mostly(words.is_spam_or_ham):
+            return None
+        if words.HAM_NAME.fullmatch(words.plain_name(name)):
+            raise InputError(
+                f"1 or true means spam, but column {self._listed([label])} says the opposite; "
+                "write spam and ham in it, or give --label-column"
+            )
+        return f"took column {self._listed([label])} as the label, with 1 or true for spam"
+
     def text(self, choice: str | None) -> list[int]:
         if choice:
             parts = [choice] if choice in self._names else choice.split(",")

@@ -10,6 +10,7 @@ _LABELS = {
 TEXT_NAMES = {"text", "message", "body", "content", "comment", "sms", "msg", "tweet", "v2"}
 SUBJECT_NAMES = {"subject", "title"}
 LABEL_NAMES = {"label", "labels", "class", "spam", "isspam", "target", "v1"}
+HAM_NAME = re.compile(r"(?:is)?(?:ham|legit(?:imate)?|good|no[nt]?spam)")
 # pandas leaves its index unnamed, and calls it "Unnamed: 0" once it has read it back.
 ID_NAME = re.compile(r"|#|index|unnamed.*|(?:.*[ _])?id", re.IGNORECASE)
 

@@ -16,6 +16,7 @@ from spamnb.syncing.source import Copy
 
 # In the order that messages move, so that one which moves while we list is not missed.
 _PARTS = ("new", "cur")
+_FOLDER_PREFIX = re.compile(r"^(?:INBOX|\[.*\])?\.")
 _NAME_AND_FLAGS = re.compile(r"(.*)[:;!]2,([A-Za-z]*)", re.DOTALL)
 
 
@@ -35,8 +36,9 @@ class Maildir:
         # Pointed at ~/Maildir/.Junk, we must not take it for an inbox.
         parent, own_name = os.path.split(self.name)
         is_subfolder = _is_folder(parent) and own_name.upper() != INBOX
-        if _is_folder(self.name) and (is_subfolder or is_junk_or_ignored(_folder_name(own_name))):
-            raise InputError(f"{self.name} is one folder; give the whole Maildir, {parent}")
+        is_sibling = is_junk_or_ignored(_decode_utf7(_FOLDER_PREFIX.sub("", own_name)))
+        if _is_folder(self.name) and (is_subfolder or is_sibling):
+            raise InputError(f"{self.name} is one folder; give the whole Maildir, with its inbox")
         return {folder: [] for folder in self._directories}
 
     def copies(self, folder: str, role: Role) -> list[Copy]:

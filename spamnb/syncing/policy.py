@@ -29,6 +29,7 @@ class History(NamedTuple):
     label: str | None = None  # the last vote
     in_junk: bool = False  # and not rescued since
     left_behind: int = 0  # copies elsewhere that were there when it got to Junk
+    is_stray: bool = False  # a copy elsewhere may be another delivery, so it must be read to count
     keyword: str | None = None
     is_marked: bool = False  # its headers call it spam
     is_judged: bool = False  # --move-spam has had its one look
@@ -52,6 +53,8 @@ def is_marked(message: bytes) -> bool:
 def first_sight(copies: Sequence[Copy], marked: bool, learned_as: str | None) -> History:
     """The history to assume for a message that no run has seen."""
     in_junk = sum(copy.role is Role.JUNK for copy in copies)
+    if not in_junk and marked and learned_as == "spam":  # as by `spamnb-bogofilter -u`
+        return History(in_junk=True, is_stray=True, is_marked=True)
     if not in_junk:
         return History(is_marked=marked, is_judged=learned_as is not None)
     return History(
@@ -77,16 +80,15 @@ def review(past: History, copies: Sequence[Copy], now: float) -> tuple[History, 
 
     # A move outranks a keyword, which most clients leave as it was.
     if junk and not past.in_junk:
-        present = present._replace(in_junk=True, left_behind=elsewhere)
+        present = present._replace(in_junk=True, left_behind=elsewhere, is_stray=False)
         if not past.is_filed:
             return present._replace(label="spam"), True
     elif has_left_junk(past, copies):
-        if past.gone_since and not is_read_elsewhere:
-            return past, False  # back by way of Trash, or the same spam sent again
-        return present._replace(label="ham", in_junk=False, is_filed=False), True
-    # A new copy that is read is half of a rescue. One that is not is another delivery.
-    elif past.in_junk and (elsewhere < past.left_behind or not is_read_elsewhere):
-        present = present._replace(left_behind=elsewhere)
+        if is_read_elsewhere or not past.is_stray:
+            return present._replace(label="ham", in_junk=False, is_filed=False), True
+    elif past.in_junk:
+        left_behind = min(elsewhere, past.left_behind)
+        present = present._replace(left_behind=left_behind, is_stray=elsewhere > left_behind)
 
     is_own_verdict = (past.is_marked or past.is_filed) and not any(copy.is_read for copy in junk)
     if keyword and keyword != past.keyword:
@@ -104,6 +106,11 @@ def review(past: History, copies: Sequence[Copy], now: float) -> tuple[History, 
     return present._replace(label=label), False
 
 
+def looks_renamed(rescued: int, held: int) -> bool:
+    """Whether so much of a Junk folder's mail in one other folder is more likely a new name."""
+    return rescued >= max(3, min(0.9 * held, 100))
+
+
 def has_left_junk(past: History, copies: Sequence[Copy]) -> bool:
     return (
         past.in_junk
@@ -116,7 +123,7 @@ def after_vanishing(past: History, now: float) -> History | None:
     """The history of a message with no copy left, or None once it can be dropped."""
     today = int(now // DAY)
     if not past.gone_since:
-        return past._replace(gone_since=today, left_behind=0)
+        return past._replace(gone_since=today, left_behind=0, is_stray=True)
     return past if today - past.gone_since < REMEMBERED_DAYS else None
 
 

@@ -15,6 +15,10 @@ def key_of(copy: Copy) -> str:
     return folder_prefix(copy.folder) + printable(copy.name)
 
 
+def folder_of(key: str) -> str:
+    return key.partition("\t")[0]
+
+
 @cache
 def folder_prefix(folder: str) -> str:
     return printable(folder) + "\t"

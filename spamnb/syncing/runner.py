@@ -11,14 +11,12 @@ from spamnb.filtering.lessons import identity
 from spamnb.filtering.spam_filter import SpamFilter
 from spamnb.syncing import policy
 from spamnb.syncing.folders import Role, assign_roles, find_named
-from spamnb.syncing.progress import NOT_MAIL, Progress, folder_prefix, key_of
+from spamnb.syncing.progress import NOT_MAIL, Progress, folder_of, folder_prefix, key_of
 from spamnb.syncing.source import Copy, Source
 
 # Learning costs least in big batches, but a batch is held in memory and redone if interrupted.
 BATCH_MESSAGES = 4000
 BATCH_BYTES = 64 << 20
-# So many messages from Junk, if they are most of a folder, are more likely Junk under a new name.
-_DOUBTFUL_RESCUES = 3
 
 Batch = list[tuple[Copy, bytes]]
 
@@ -53,7 +51,12 @@ class _Pass:
         # Copies that turn up in different batches are all compared with the same past.
         self._past = dict(self._progress.histories)
         self._copies: defaultdict[str, list[Copy]] = defaultdict(list)  # by digest
-        self._listed: dict[str, int] = {}  # how many copies each folder has
+        # The folder that each message in Junk was in.
+        self._junked = {
+            digest: folder_of(key)
+            for key, digest in self._progress.digests.items()
+            if digest in self._past and self._past[digest].in_junk
+        }
         self._named: Collection[str] = ()  # the folders whose role the user gave
 
     def run(self) -> Outcome:
@@ -89,7 +92,6 @@ class _Pass:
                 self._outcome.problems.append(error)
                 unlisted.append(folder_prefix(folder))
                 continue
-            self._listed[folder] = len(copies)
             for copy in copies:
                 digest = missing.pop(key_of(copy), None)
                 if digest in self._past:
@@ -155,17 +157,18 @@ class _Pass:
 
     def _refuse_lost_junk(self) -> None:
         """Renaming Junk, or leaving out --junk, must not turn all the spam into ham."""
+        held = Counter(self._junked.values())
         rescued = Counter(
-            copy.folder
-            for digest, copies in self._copies.items()
-            if digest in self._past and policy.has_left_junk(self._past[digest], copies)
+            (junk, copy.folder)
+            for digest, junk in self._junked.items()
+            if policy.has_left_junk(self._past[digest], copies := self._copies.get(digest, []))
             for copy in copies
             if copy.role is Role.ARCHIVE and copy.folder not in self._named
         )
-        for folder, count in rescued.items():
-            if count >= _DOUBTFUL_RESCUES and 2 * count > min(self._listed[folder], BATCH_MESSAGES):
+        for (junk, folder), count in rescued.items():
+            if policy.looks_renamed(count, held[junk]):
                 advice = "name it with --junk, --archive or --ignore"
-                raise InputError(f"most of {folder} was in Junk before; {advice}")
+                raise InputError(f"{folder} holds the mail that was in Junk; {advice}")
 
     def _prune(self) -> None:
         present = set(self._progress.digests.values())

@@ -22,13 +22,15 @@ def taught(ham, spam):
     return model
 
 
-def assert_good(model, mail):
-    junked, caught = (
-        sum(verdict.label == "spam" for verdict in model.classify_many(messages[-500:])) / 500
-        for messages in mail
-    )
+def shares_junked(model, mail):
+    verdicts = (model.classify_many(messages[-500:]) for messages in mail)
+    return [sum(verdict.label == "spam" for verdict in each) / 500 for each in verdicts]
+
+
+def assert_good(model, mail, at_best=1):
+    junked, caught = shares_junked(model, mail)
     assert junked <= 0.01
-    assert caught >= 0.8
+    assert caught >= 0.8 * at_best
 
 
 @pytest.mark.parametrize("undo", ["forget", "forget one by one", "relabel"])
@@ -69,3 +71,37 @@ def test_other_corrections_still_hold(mail, user):
         model.learn(message, "ham")
     model.forget(undone)
     assert [verdict.label for verdict in model.classify_many(kept)] == ["ham"] * 3
+
+
+@pytest.mark.parametrize("undo", ["forget", "relabel"])
+def test_repairing_the_shared_model_repairs_its_users(mail, undo):
+    model, no_slip = (taught(*(messages[:300] for messages in mail)) for _ in range(2))
+    no_slip.for_user("ann").learn_many(mail[0][500:600], "ham")
+    model.learn_many(slip := mail[0][300:500], "spam")
+    model.for_user("ann").learn_many(mail[0][500:600], "ham")
+    if undo == "forget":
+        model.forget_many(slip)
+    else:
+        model.learn_many(slip, "ham")
+    assert_good(model.for_user("ann"), mail, shares_junked(no_slip.for_user("ann"), mail)[1])
+
+
+@pytest.mark.parametrize("early", [0, 20])
+def test_an_early_user_gains_as_the_shared_model_grows(mail, early):
+    model = taught(mail[0][: 2 * early], mail[1][:early])
+    model.for_user("bob").learn_many(mail[1][600:700], "spam")
+    model.learn_many(mail[0][:1200], "ham")
+    model.learn_many(mail[1][:600], "spam")
+    assert_good(model.for_user("bob"), mail)
+
+
+def test_a_known_message_that_turned_wrong_can_be_corrected(mail):
+    model = taught(*(messages[:300] for messages in mail))
+    ann, message = model.for_user("ann"), mail[0][300]
+    ann.learn(message, "ham")
+    model.learn(message, "spam")
+    assert ann.classify(message).label == "spam"
+    assert ann.learn(message, "ham")
+    assert ann.classify(message).label == "ham"
+    assert not ann.learn(message, "ham")
+    assert ann.stats()["ham"] == 1

@@ -34,6 +34,14 @@ def test_layouts(tmp_path, content):
     assert read(tmp_path, content) == ROWS
 
 
+def test_a_flag_column_is_named_and_never_read_backwards(tmp_path, capsys):
+    table = f'text,NAME\n{HAM},0\n"{SPAM}",1\n'
+    assert read(tmp_path, table.replace("NAME", "flagged")) == ROWS
+    assert "flagged" in capsys.readouterr().err
+    with pytest.raises(InputError, match="opposite"):
+        read(tmp_path, table.replace("NAME", "is_ham"))
+
+
 def test_gzipped_json_lines(tmp_path):
     lines = f'{{"text": "{HAM}", "spam": false}}\n\n{{"spam": true, "text": "{SPAM}"}}\n'
     assert read(tmp_path, gzip.compress(lines.encode()), "t.jsonl.gz") == ROWS

@@ -135,6 +135,34 @@ def test_the_same_spam_delivered_again_is_no_rescue(model, account):
         assert sync(model, account) == sync(model, account) == {}
 
 
+def test_a_rescue_by_copying_counts_once_it_is_read(model, account):
+    account.add("Junk", A, SEEN)
+    sync(model, account)
+    account.add("INBOX", A)
+    sync(model, account)
+    account.delete("Junk", A)
+    sync(model, account)
+    account.flag("INBOX", A, SEEN)
+    assert sync(model, account) == {"ham": 1}
+
+
+def test_a_filters_own_lesson_yields_to_a_rescue_before_the_first_run(model, account):
+    model.learn(MARKED, "spam")
+    account.add("INBOX", MARKED)
+    assert sync(model, account) == {}
+    account.flag("INBOX", MARKED, SEEN)
+    assert sync(model, account) == {"ham": 1}
+
+
+def test_several_rescues_to_a_new_folder_count(model, account):
+    for message in (A, B, C, note(1)):
+        account.add("Junk", message, SEEN)
+    sync(model, account)
+    for message in (A, B, C):
+        account.move(message, "Junk", "Archive")
+    assert sync(model, account) == {"ham": 3}
+
+
 def test_a_rescue_by_way_of_trash_counts(model, account):
     account.add("Junk", A, SEEN)
     for source, target in (("Junk", "Trash"), ("Trash", "INBOX")):
@@ -151,10 +179,12 @@ def test_junk_that_loses_its_name_does_not_become_ham(model, account, is_renamed
     sync(model, account, roles={"Rubbish": Role.JUNK})
     for message in (A, B, C) * is_renamed:
         account.move(message, "Junk", "Rubbish")
-    with pytest.raises(InputError, match="Rubbish was in Junk"):
+    for number in range(4):
+        account.add("Rubbish", note(number), SEEN)
+    with pytest.raises(InputError, match="Rubbish holds the mail"):
         sync(model, account)
-    assert model.stats()["spam"] == 3
-    assert sync(model, account, roles={"rubbish": Role.ARCHIVE}) == {"ham": 3}
+    assert (model.stats()["ham"], model.stats()["spam"]) == (0, 3)
+    assert sync(model, account, roles={"rubbish": Role.ARCHIVE}) == {"ham": 7}
 
 
 @pytest.mark.parametrize("junk", ["Junk", "INBOX.Junk", "[Gmail].Spam", "[Gmail]/Spam"])
