@@ -8,7 +8,7 @@ from spamnb.models.matrices import Matrix, SparseMatrix
 from spamnb.rows import Array
 
 _FEW_CLASSES = 2  # Up to here, a sparse product for each class beats one product for them all.
-_BLOCK = 2**16  # This many converted values stay in the processor's cache until they are used.
+_BLOCK = 2**14  # This many converted values stay in the processor's cache until they are used.
 
 
 def sums_by_class(X: Matrix, classes: Array, weights: Array, n_classes: int) -> Array:
