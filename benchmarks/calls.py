@@ -65,13 +65,8 @@ def _commands(folder: Path, run: Run) -> Iterator[Row]:
     yield compare("`evaluate`, spamassassin", [SPAMNB, "evaluate", index], repeat=1)
 
 
-def _unseen(number: int) -> list[tuple[str, bytes]]:
-    originals = list(inputs.spamassassin())[::30][:CALLS]
-    return [(label, inputs.variation(message, number)) for label, message in originals]
-
-
 def _library(folder: Path, run: Run) -> Iterator[Row]:
-    mail = _unseen(100)
+    mail = inputs.unseen(CALLS, 100)
     shutil.copy(folder / MODEL, copy := new_folder(run) / MODEL)
     with SpamFilter(copy) as model:
         yield time_row("library: load the model", _time(lambda: model.classify_many([""] * 2)))
@@ -93,7 +88,7 @@ def _library(folder: Path, run: Run) -> Iterator[Row]:
 
 
 def _verbs(folder: Path, run: Run) -> Iterator[Row]:
-    mail = _unseen(101)
+    mail = inputs.unseen(CALLS, 101)
     verbs = {
         "PING": [b"PING SPAMC/1.5\r\n\r\n"] * len(mail),
         **{verb: [load.request(verb, message) for _, message in mail] for verb in JUDGING_VERBS},

@@ -58,11 +58,6 @@ def _classifying(url: str, file: Path, run: Run) -> Iterator[Row]:
     )
 
 
-def _unseen(number: int) -> list[tuple[str, bytes]]:
-    originals = list(inputs.spamassassin())[::20][:LEARNS]
-    return [(label, inputs.variation(message, number)) for label, message in originals]
-
-
 def _learning(database: Postgres, url: str, file: Path) -> Iterator[Row]:
     """Other people's mail, so that a fair share of it surprises the model."""
     mail = list(inputs.corpus("enron3"))[::15][:LEARNS]
@@ -113,7 +108,9 @@ def _three_servers(url: str, folder: Path) -> Iterator[Row]:
         job = "until two other hosts use a correction, worst of 10"
         yield Row(job, f"{max(waits):.2f} s", "", "", "1 s", max(waits) < 1)
 
-        lessons = [[load.lesson(*each) for each in _unseen(200 + n)] for n in range(3)]
+        lessons = [
+            [load.lesson(*each) for each in inputs.unseen(LEARNS, 200 + n)] for n in range(3)
+        ]
         with ThreadPoolExecutor(3) as pool:
             results = list(pool.map(load.send, sockets, lessons))
         assert not any(result.failures for result in results)

@@ -74,6 +74,13 @@ def _varied(source: Callable[[], Labelled], times: int) -> Labelled:
             yield label, variation(message, number)
 
 
+def unseen(count: int, number: int) -> list[tuple[str, bytes]]:
+    """An even sample of spamassassin, in a variation that no model has learned."""
+    originals = list(spamassassin())
+    sample = originals[:: len(originals) // count][:count]
+    return [(label, variation(message, number)) for label, message in sample]
+
+
 def modern() -> Labelled:
     return modern_mail.generate(MODERN_MESSAGES)
 

@@ -96,7 +96,7 @@ def _clear(shared: SharedUpdate, owners: list[str], header: Header) -> None:
 
 
 def _fill(update: Update, owner: Owner, pieces: Iterable[Piece], *, is_exact: bool) -> None:
-    ledger, before = update.ledger, update.ledger.count()
+    ledger, before = update.ledger, update.state
     for _, content in pieces:
         if isinstance(content, list):
             # A message that both have keeps its label and weight here.
@@ -108,7 +108,7 @@ def _fill(update: Update, owner: Owner, pieces: Iterable[Piece], *, is_exact: bo
     if is_exact:
         kept = "ham_below", "spam_above", "learned_since_tuning", "recent_ham"
         update.state = update.state._replace(**{name: getattr(owner.state, name) for name in kept})
-    elif ledger.count() != before:
+    elif (update.state.ham, update.state.spam) != (before.ham, before.spam):
         Trainer(update).weigh_afresh()  # each model's weights answered only its own mail
         ledger.drop_idle_features()
 

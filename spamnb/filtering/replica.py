@@ -155,7 +155,7 @@ class Replica:
                 scorer.apply(changes)
             # A backup that was put back and taught since has the same origin, but other sums.
             if scorer.sums() != state.table_sums:
-                scorer, known, is_same_ledger = self._load(state), State(), False
+                scorer, known = self._load(state), State()
         else:
             if not scorer and self.ledger.database.is_remote:
                 threading.Thread(target=_follow, args=(weakref.ref(self),), daemon=True).start()

@@ -28,7 +28,7 @@ class Teaching:
     def __exit__(self, *exception: object) -> None:
         is_changed = self._has_grown or self._taken_out >= _MANY_TAKEN_OUT
         if is_changed and not self._user and not exception[0]:
-            weigh_users_afresh(self._replica)
+            _weigh_users_afresh(self._replica)
 
     def learn(self, lessons: Sequence[Lesson]) -> Tally:
         with self._trainer() as trainer:
@@ -49,7 +49,7 @@ class Teaching:
             self._has_grown |= _doublings(update.state) > _doublings(update.first_state)
 
 
-def weigh_users_afresh(replica: Replica) -> None:
+def _weigh_users_afresh(replica: Replica) -> None:
     """Each in a transaction of its own, so that nobody waits long for the model."""
     with replica.reading() as state:
         names = list(replica.ledger.users()) if state.version else []

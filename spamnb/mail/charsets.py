@@ -31,7 +31,7 @@ def decode(data: bytes, label: str = "", message: bytes = b"") -> str:
     encoding = _ENCODINGS[label]
     if encoding is None:
         try:
-            return data.decode().removeprefix("\ufeff")
+            return data.decode().removeprefix("\ufeff")  # the "utf-8-sig" codec is slower
         except UnicodeDecodeError:
             encoding = _ENCODINGS[named_charset(message)]
     text: str = webencodings.decode(data, encoding)[0]

@@ -212,7 +212,7 @@ def _read_whole(path: str) -> bytes:
 
 
 def _read_small_plain(path: str) -> bytes | None:
-    """The usual file, in a quarter of the time that `_open` takes. None leaves it to `_open`."""
+    """The usual file, without the layers that `_open` sets up. None leaves it to `_open`."""
     try:
         if path == _STDIN or not stat.S_ISREG((found := os.stat(path)).st_mode):
             return None

@@ -89,8 +89,8 @@ def _entries(
     columns = Columns(names, sample)
     text_columns = columns.text(choices.text_column)
     label_column = columns.label(choices.label_column, text_columns)
-    is_guessed = label_column is not None and not choices.label_column
-    if is_guessed and (doubt := columns.doubt_about(label_column or 0)):
+    guessed = None if choices.label_column else label_column
+    if guessed is not None and (doubt := columns.doubt_about(guessed)):
         notify(doubt)
     last = max(columns.width - 1, *text_columns, label_column or 0)
     for row in chain(sample, rows):
