@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from spamnb.errors import InputError, printable
 from spamnb.sources.files import read_messages, shown
-from spamnb.sources.folders import INBOX, is_junk_or_ignored
+from spamnb.sources.folders import INBOX, Role, role_of
 from spamnb.sources.maildir import is_maildir, is_maildir_part
 from spamnb.sources.tree import Folder, Kind, file_as_folder, find_folders, own_name
 
@@ -56,7 +56,7 @@ def _full_name(folder: Folder, root: str) -> str:
     if folder.name:
         return folder.name
     is_subfolder = is_maildir(os.path.dirname(os.path.abspath(root))) and root_name.upper() != INBOX
-    if is_subfolder or is_junk_or_ignored(root_name):
+    if is_subfolder or role_of(root_name) not in (Role.INBOX, Role.ARCHIVE):
         raise InputError(f"{shown(root)} is one folder; give the whole Maildir, with its inbox")
     return INBOX
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 from spamnb import limits
 from spamnb.errors import InputError, MissingInputError
-from spamnb.sources import apple
+from spamnb.sources import apple, thunderbird
 from spamnb.sources.compression import unpacked
 from spamnb.sources.mbox import BLOCK_BYTES, Readable, check_size, is_mbox, split_mbox
 from spamnb.sources.refusals import refuse_other_formats, refuse_plain_text, starts_like_mail
@@ -27,13 +27,23 @@ def read_messages(path: str, *, any_text: bool = False) -> Iterator[tuple[bytes,
     Text with no header is a message only in a pipe or with `any_text`.
     """
     with _open(path) as stream:
-        if is_mbox(stream.head):
-            yield from split_mbox(stream)
+        index = thunderbird.index_of(path) if thunderbird.is_message_file(path) else None
+        if index is not None:
+            yield thunderbird.updated(stream.read_all(), index.get(os.path.basename(path)))
+        elif is_mbox(stream.head):
+            yield from _read_mbox(path, stream)
         elif stream.head:
             message, plist = _unwrapped(path, stream.read_all())
             if not (any_text or starts_like_mail(message[:_HEAD_BYTES]) or _is_pipe(path)):
                 refuse_plain_text(message)
             yield message, bool(plist) and apple.is_deleted(plist)
+
+
+def _read_mbox(path: str, stream: Readable) -> Iterator[tuple[bytes, bool]]:
+    index = None if path == STDIN else thunderbird.index_of(path)
+    if index is not None:
+        return thunderbird.updated_mbox(path, split_mbox(stream), index)
+    return ((message, is_deleted) for message, is_deleted, _ in split_mbox(stream))
 
 
 def read_message(path: str) -> bytes:

@@ -72,7 +72,10 @@ _QUALIFIERS = _names("""
     alt, archiv, ancien, anciens, antiguo, vecchio, oud
 """)
 _NEGATIONS = _names("not, no, non, kein, nicht, pas, geen, не")
+# What clients and people add to tell two folders apart, as in "Trash-1" and "Sent (work)".
+_SECOND_OF_ITS_NAME = re.compile(r"[ _-](?:[0-9][0-9 _-]*+|\([^()]*+\))\Z")
 _SPECIAL_USES = {
+    "\\inbox": Role.INBOX,
     "\\junk": Role.JUNK,
     "\\spam": Role.JUNK,
     "\\archive": Role.ARCHIVE,
@@ -118,10 +121,6 @@ def role_of(name: str) -> Role:
     return _role(name, {})
 
 
-def is_junk_or_ignored(name: str) -> bool:
-    return role_of(name) in (Role.JUNK, Role.SENT, Role.IGNORED)
-
-
 def _role(name: str, declared: Mapping[str, Role]) -> Role:
     if name in declared:
         return declared[name]
@@ -139,9 +138,10 @@ def _role(name: str, declared: Mapping[str, Role]) -> Role:
 
 
 def _role_by_words(name: str) -> Role:
-    if name in _SENT_NAMES:
+    stem = _SECOND_OF_ITS_NAME.sub("", name)
+    if stem in _SENT_NAMES:
         return Role.SENT
-    if name in _IGNORED_NAMES:
+    if stem in _IGNORED_NAMES:
         return Role.IGNORED
     rest, mentions = _JUNK_WORD.subn(" ", name)
     words = set(re.findall(f"{_LETTER}+", rest))

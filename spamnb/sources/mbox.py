@@ -70,18 +70,22 @@ def check_size(size: int) -> None:
         raise InputError(f"a message is larger than the limit of {limits.MESSAGE_BYTES:,} bytes")
 
 
-def split_mbox(stream: Readable) -> Iterator[tuple[bytes, bool]]:
-    """Yield each message, unquoted and without what separates it, and whether it is deleted."""
+def split_mbox(stream: Readable) -> Iterator[tuple[bytes, bool, int]]:
+    """Yield each message, whether it is deleted, and the offset of its From_ line.
+
+    The message is unquoted, and without what separates it from the next.
+    """
     window = _Window(stream)
     window.skip_preamble()
     while window.has_more():
+        offset = window.dropped + window.position
         start, end, is_quoted, has_added_fields = window.next_message()
         check_size(end - start)
         message = window.data[start:end]
         if is_quoted:
             message = _QUOTED_FROM.sub(b"\n", message)
         if message:
-            yield message, has_added_fields and status.is_deleted(message)
+            yield message, has_added_fields and status.is_deleted(message), offset
 
 
 def cut_mbox(mbox: bytes) -> tuple[bytes, list[bytes]]:
@@ -105,6 +109,7 @@ class _Window:
         self._exhausted = False
         self.data = b""
         self.position = 0
+        self.dropped = 0  # bytes of the stream before `data`
 
     def skip_preamble(self) -> None:
         self._fill(max(BLOCK_BYTES, _SEPARATOR_BYTES))
@@ -124,6 +129,7 @@ class _Window:
     def next_message(self) -> tuple[int, int, bool, bool]:
         """Its start and end, and if it has quoted lines and fields that the writer added."""
         if 2 * self.position > len(self.data) and not self._exhausted:
+            self.dropped += self.position
             self.data, self.position = self.data[self.position :], 0
         separator, quoted = self._find_separator()
         start = self._after_line(self.position, separator)

@@ -14,7 +14,7 @@ class Copy(NamedTuple):
     role: Role
     name: str  # unique in the folder; a change of flags leaves it alone
     is_read: bool
-    keyword: str | None  # the label that its keywords give
+    keyword: str | None  # what `keyword_label` makes of its keywords
     arrived: float  # a source may leave it at 0 for mail that is read
 
 

@@ -11,7 +11,7 @@ _MOZILLA_STATUS = re.compile(rb"(?m)^X-Mozilla-Status: ([0-9a-fA-F]{4})\b")
 _MOZILLA_STATUS2 = re.compile(rb"(?m)^X-Mozilla-Status2: ([0-9a-fA-F]{8})\b")
 _MOZILLA_READ, _MOZILLA_EXPUNGED, _MOZILLA_IMAP_DELETED = 0x1, 0x8, 0x200000
 # mutt, Alpine and Dovecot. X-IMAP marks the stub in which the last two keep a folder's state.
-_DELETED_OR_BLANK_LINE = re.compile(rb"\n(?:\r?\n|X-(Status: [AFT ]*+D[AFT ]*+\r?\n|IMAP: \d))")
+_DELETED_OR_BLANK_LINE = re.compile(rb"(?m)^(?:\r?\n|X-(Status: [AFT ]*+D[AFT ]*+\r?\n|IMAP: \d))")
 _READ = re.compile(rb"(?m)^Status: O?R")
 _KEYWORDS = re.compile(rb"(?m)^X-(?:Mozilla-Keys|Keywords):(.*)")
 _STATUS_FIELD = re.compile(
@@ -23,6 +23,7 @@ _DATES = (
     re.compile(rb"(?mi)^received:(?:[^;\n]|\n[ \t])*+;\s*+(.*)"),
     re.compile(rb"(?mi)^date:(.*)"),
 )
+_NAME_CHARS = 20  # models store these names, so a change has every mbox read again
 
 
 def leading_fields(message: bytes) -> bytes:
@@ -51,6 +52,13 @@ def keywords(message: bytes) -> list[str]:
     return found[1].decode("latin-1").replace(",", " ").split() if found else []
 
 
+def mozilla_fields(flags: int, its_keywords: str) -> bytes:
+    """The fields in which Thunderbird keeps these. The first has the lower half of the flags."""
+    lower, upper = flags & 0xFFFF, flags & 0xFFFF_0000
+    fields = f"X-Mozilla-Status: {lower:04x}\nX-Mozilla-Status2: {upper:08x}\n"
+    return f"{fields}X-Mozilla-Keys: {' '.join(its_keywords.split())}\n".encode()
+
+
 def arrival(message: bytes) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
@@ -71,7 +79,7 @@ def lasting_name(message: bytes) -> str:
     body = header_length(message)
     digest = hashlib.sha256(_STATUS_FIELD.sub(b"", message[:body]))
     digest.update(message[body:].rstrip())
-    return digest.hexdigest()[:20]
+    return digest.hexdigest()[:_NAME_CHARS]
 
 
 def _bits(field: re.Pattern[bytes], fields: bytes) -> int | None:

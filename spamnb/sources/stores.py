@@ -9,7 +9,7 @@ from spamnb.errors import InputError, MissingInputError, SpamnbError
 from spamnb.sources import takeout
 from spamnb.sources.accounts import account_folders
 from spamnb.sources.files import shown
-from spamnb.sources.folders import Role, role_of
+from spamnb.sources.folders import INBOX, Role, role_of
 from spamnb.sources.maildir import Maildir
 from spamnb.sources.mailfile import MailFile
 from spamnb.sources.refusals import EncryptedError
@@ -44,7 +44,8 @@ class LocalStore:
                 names = {each.folder for each in file.listing()} if is_takeout else {folder.name}
                 for name in sorted(names):
                     self._files[name].append(file)
-        folders: dict[str, list[str]] = {name: [] for name in (*self._maildirs, *self._files)}
+        folders: dict[str, list[str]] = {name: [] for name in self._maildirs}
+        folders |= {name: ["\\Inbox"] if _is_an_inbox(name) else [] for name in self._files}
         if takeout.UNKNOWN in folders:
             note = f"{shown(self.name)}: {takeout.WHY_UNKNOWN}"
             if not any(role_of(name).votes for name in folders):
@@ -59,7 +60,7 @@ class LocalStore:
             for listed in file.listing():
                 key = folder, listed.name
                 if listed.folder == folder and self._holders.setdefault(key, file) is file:
-                    copies.append(Copy(folder, role, *listed[1:]))
+                    copies.append(listed.as_copy(role))
         return copies
 
     def read(self, copies: Sequence[Copy]) -> Iterator[tuple[Copy, bytes | SpamnbError]]:
@@ -97,6 +98,11 @@ class LocalStore:
 
     def close(self) -> None:
         self._holders.clear()
+
+
+def _is_an_inbox(folder: str) -> bool:
+    """A mail client has one for each account, inside a folder that is named for the account."""
+    return folder.upper().endswith(f"/{INBOX}") and role_of(folder) is Role.ARCHIVE
 
 
 def _read_file(

@@ -42,7 +42,7 @@ class Target(NamedTuple):
 def mailbox(data):
     def split():
         try:
-            return [message for message, _ in mbox.split_mbox(io.BytesIO(data))]
+            return [message for message, *_ in mbox.split_mbox(io.BytesIO(data))]
         except InputError:
             return None
 

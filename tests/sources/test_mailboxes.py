@@ -153,6 +153,7 @@ def test_plain_text_is_a_message_in_a_pipe_a_maildir_or_on_request(monkeypatch):
         (b"X-Mozilla-Status: 0001\nX-Mozilla-Status2: 00200000\n", True),
         (b"To: a\nStatus: RO\nX-Status: AD\n", True),
         (b"From: MAILER-DAEMON\nX-IMAP: 1700000000 0000000012\n", True),
+        (b"X-Status: D\n", True),
         (b"X-Status: Delivered\n", False),
         (b"X-Mozilla-Status: 0001\nX-Mozilla-Status: 0008\nX-Status: D\n", False),
         (b"Received: by mx\nX-Mozilla-Status: 0008\n", False),

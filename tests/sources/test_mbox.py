@@ -25,7 +25,7 @@ class Trickle(io.BytesIO):
 
 
 def split(data):
-    return [message for message, _ in split_mbox(io.BytesIO(data))]
+    return [message for message, *_ in split_mbox(io.BytesIO(data))]
 
 
 LINES = [b"text\n", b"\n", b"From here on\n", b">From a\n", b">>From b\n", b"A: b\n", b"\0\n", FROM]
@@ -48,7 +48,7 @@ def test_round_trip(dialect, newline, bodies, step):
         if dialect != "mboxcl2":
             message = re.sub(rb"(?m)^(>*From )", rb">\1", message)
         mbox += FROM.replace(b"\n", newline) + message + newline
-    assert [message for message, _ in split_mbox(Trickle(mbox, step))] == messages
+    assert [message for message, *_ in split_mbox(Trickle(mbox, step))] == messages
     _, pieces = cut_mbox(mbox)
     assert b"".join(pieces) == mbox
     assert [split(piece)[0] for piece in pieces] == messages
@@ -120,7 +120,7 @@ def test_no_messages(data):
 
 def test_reads_little_ahead():
     stream = io.BytesIO((FROM + MESSAGE + b"\n") * 20_000)
-    assert next(split_mbox(stream)) == (MESSAGE, False)
+    assert next(split_mbox(stream)) == (MESSAGE, False, 0)
     assert stream.tell() == BLOCK_BYTES
 
 

@@ -19,9 +19,10 @@ A, B, C = map(note, "abc")
     ("role", "names"),
     [
         (Role.JUNK, "Spam old, Junk 2025, Phishing, junk_2024, Archive/Old Spam, Junk/2020"),
-        (Role.ARCHIVE, "Not spam, Lists/spamassassin, Junkers, 2025"),
+        (Role.ARCHIVE, "Not spam, Lists/spamassassin, Junkers, 2025, Taxes-1, Sentinel 2"),
         (Role.IGNORED, "Junk food, Junk/Not spam, Calendar/Birthdays, Contacts, Trash/Spam"),
-        (Role.SENT, "Sent Items, Gesendet/2020"),
+        (Role.IGNORED, "Trash-1, Drafts-2, Trash 2024, Deleted Messages (work), Trash-1/Old"),
+        (Role.SENT, "Sent Items, Gesendet/2020, Sent-1, sent-mail-2020-01, Sent Messages (work)"),
     ],
 )
 def test_a_folders_name_gives_its_role(role, names):
