@@ -13,6 +13,7 @@ import click
 from spamnb.cli.options import notify, table_choices
 from spamnb.errors import InputError, MissingInputError
 from spamnb.raw import Raw
+from spamnb.sources import compression
 from spamnb.sources.mailboxes import (
     Item,
     is_index,
@@ -112,7 +113,7 @@ def _table_format(path: str) -> str | None:
     chosen: str | None = choices.get("format")
     if chosen == "mail" or (path != "-" and os.path.isdir(path)):
         return None
-    extension = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    extension = os.path.splitext(re.sub(rf"{compression.SUFFIX}\Z", "", path.lower()))[1]
     if known := chosen or _TABLE_FORMATS.get(extension):
         return known
     head = _head(path)
@@ -133,8 +134,8 @@ def _head(path: str) -> bytes:
             return cast(io.BufferedReader, stdin).peek(_HEAD_BYTES) if can_peek else b""
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return file.read(_HEAD_BYTES)
-    except OSError:
+                return (compression.unpacked(file, file.peek()) or file).read(_HEAD_BYTES)
+    except (OSError, InputError):
         pass  # reading it in earnest will say what is wrong
     return b""
 

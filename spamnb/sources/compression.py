@@ -1,13 +1,15 @@
-"""Unpack compressed mail as a stream, so that no file can expand beyond what is asked of it."""
+"""Unpack a compressed file as a stream, so that no file can expand beyond what is asked of it."""
 
 import re
 import sys
 from collections.abc import Callable
-from io import BytesIO
+from io import BufferedReader, BytesIO, RawIOBase
 from typing import Any
 
 from spamnb.errors import InputError
 from spamnb.sources.mbox import Readable
+
+SUFFIX = r"\.(?:gz|bz2|xz|zst)"  # a pattern for the end of a compressed file's name
 
 _DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _LZ4_CHUNK_BYTES = 1 << 20  # Dovecot writes 64 KiB, and reads no more than this
@@ -60,19 +62,27 @@ _FORMATS = (
 )
 
 
-def unpacked(stream: Readable, head: bytes) -> Readable | None:
+def unpacked(stream: Readable, head: bytes) -> BufferedReader | None:
     """The content of a stream that starts with `head`, or None if it is not compressed."""
     for name, magic, open_stream in _FORMATS:
         if magic.match(head):
-            return _Unpacked(name, *open_stream(stream))
+            return BufferedReader(_Unpacked(name, *open_stream(stream)))
     return None
 
 
-class _Unpacked:
+class _Unpacked(RawIOBase):
     def __init__(self, name: str, stream: Readable, damage: type[Exception]) -> None:
         self._name, self._stream, self._damage = name, stream, damage
 
-    def read(self, size: int, /) -> bytes:
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _read(self, size: int) -> bytes:
         try:
             return self._stream.read(size)
         except EOFError as error:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from spamnb.sources import takeout
+from spamnb.sources import compression, takeout
 from spamnb.sources.files import errors_naming, head_of
 from spamnb.sources.folders import Role, role_of
 from spamnb.sources.maildir import PARTS, is_maildir
@@ -24,7 +24,7 @@ _BOOKKEEPING = re.compile(
 )
 # Even with a From_ line, a file so named is a message, and its name is no folder's.
 _MESSAGE_NAME = re.compile(r".*\.(?i:eml|emlx|txt)|[0-9]{5}.*|[0-9]{1,3}", re.DOTALL)
-_SUFFIXES = re.compile(r"(?i)(?:\.(?:sbd|mbox|imapmbox|mbx))?(?:\.(?:gz|bz2|xz|zst))?\Z")
+_SUFFIXES = re.compile(rf"(?i)(?:\.(?:sbd|mbox|imapmbox|mbx))?(?:{compression.SUFFIX})?\Z")
 _APPLE_MAILBOX = (".mbox", ".imapmbox")
 _PARENT_PREFIX = re.compile(r"\A(INBOX|\[.*\])\.")
 _NUMBER = re.compile(r"([0-9]+)")
@@ -52,7 +52,7 @@ def find_folders(directory: str, *, is_account: bool = False) -> list[Folder]:
     In what is known to be an account, a lone "new" is a Maildir that has lost its empty parts,
     unless there are mboxes beside it.
     """
-    test = _is_maildir_or_rest if is_account else is_maildir
+    test = _is_maildir_or_remnant if is_account else is_maildir
     return list(_Walk(directory, test).enter(directory, ()))
 
 
@@ -91,7 +91,7 @@ class _Walk:
         if not self._is_new(directory):
             return
         if os.path.isfile(directory.rstrip("/") + ".msf") and is_maildir(directory):
-            # Thunderbird's kind, whose flags are in the messages and whose index a move would break
+            # Thunderbird's kind, whose names hold no flags and whose index a move would break
             files = [entry.path for entry in _entries(os.path.join(directory, "cur"))]
             yield Folder(_name(levels), Kind.MAILBOX, tuple(files))
         elif is_nested or self._is_maildir(directory):
@@ -157,7 +157,7 @@ def _has_a_part(directory: str) -> bool:
     return any(os.path.isdir(os.path.join(directory, part)) for part in PARTS)
 
 
-def _is_maildir_or_rest(directory: str) -> bool:
+def _is_maildir_or_remnant(directory: str) -> bool:
     if is_maildir(directory):
         return True
     return _has_a_part(directory) and not any(

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import json
+import lzma
 import tracemalloc
 
 import pytest
@@ -51,6 +53,28 @@ def test_gzipped_json_lines(tmp_path):
     assert read(tmp_path, gzip.compress(lines.encode()), "t.jsonl.gz") == ROWS
 
 
+@pytest.mark.parametrize(
+    ("suffix", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)]
+)
+def test_a_table_may_be_compressed_like_mail(tmp_path, suffix, pack):
+    no_header = f"{HAM},0\n{HAM},1\n".encode()  # only its name shows that it is a table
+    assert read(tmp_path, pack(no_header), f"t.csv.{suffix}") == [("ham", HAM), ("spam", HAM)]
+    assert read(tmp_path, pack(PLAIN.encode()), "export") == ROWS
+    with pytest.raises(InputError, match=f"t.csv.{suffix}: .* data is truncated"):
+        read(tmp_path, pack(PLAIN.encode())[:-12], f"t.csv.{suffix}")
+
+
+def test_a_byte_order_mark_is_dropped_when_the_encoding_is_given():
+    table = f"ham,{HAM}\nspam,win a prize\n".encode("utf-8-sig")
+    done = run_spamnb("train", "--format", "csv", "--encoding", "UTF8", "-", input=table)
+    assert b"1 ham and 1 spam" in done.stdout
+
+
+@pytest.mark.parametrize("text", ["You have won\n1,000,000 dollars", "Nur\n0,99 Euro"])
+def test_an_amount_at_the_start_of_a_line_is_no_swallowed_row(tmp_path, text):
+    assert read(tmp_path, f'{PLAIN}spam,"{text}"\n') == [*ROWS, ("spam", text)]
+
+
 def test_late_pound_sign(tmp_path):
     content = f"ham,{HAM}\n" * 10_000 + f'spam,"{SPAM}"\n'
     assert read(tmp_path, content.encode("cp1252"))[-1] == ("spam", SPAM)
@@ -81,6 +105,7 @@ def test_mail_and_indexes_are_not_tables(tmp_path):
     [
         (PLAIN + "spma,hello\n", "line 4: 'spma' is not a label"),
         (PLAIN + 'ham,"open\nham,next\n', "line 4: .* stray quote"),
+        ('label,text\n0,"open\n1,next\n0,shut"\n', "line 2: .* takes in other rows"),
         ("text,label\nhi, you,ham\n", "line 2: 'ham' lies beyond"),
         ("label,text\nham,\nspam,\n", "no column holds text"),
         ("spam,a b c\ngut,d e f\ngut,g h i\n", "line 2: 'gut' is not a label"),

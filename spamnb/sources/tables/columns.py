@@ -166,7 +166,8 @@ class Columns:
         if self._names:
             return words.ID_NAME.fullmatch(self._name(column)) is not None
         numbers = [row.cell(column).strip() for row in self._rows]
-        return numbers in (["0", "1", "2"], ["1", "2"])  # longer counts are not mostly labels
+        # A count looks like labels only in a tiny table, where most of it is 0 and 1.
+        return numbers in (["0", "1", "2"], ["1", "2"])
 
     def _mostly(self, test: Callable[[str], object]) -> list[int]:
         return [

@@ -59,9 +59,12 @@ def _split(text: TextIO, delimiter: str, use_quotes: bool) -> Iterator[Row]:
         skipinitialspace=delimiter != "\t",
         strict=True,
     )
-    # Two stray quotes would turn all the rows between them into one cell.
+    # Two stray quotes would turn all the rows between them into one cell. A line that starts with
+    # an amount, such as 1,000 or 0,50, is no row.
     gap = re.escape(delimiter)
-    swallowed_row = re.compile(rf"[\r\n](?:spam|ham|0|1){gap}|{gap}(?:spam|ham)[\r\n]", re.I)
+    swallowed_row = re.compile(
+        rf"[\r\n](?!\d,\d)(?:spam|ham|0|1){gap}|{gap}(?:spam|ham)[\r\n]", re.IGNORECASE
+    )
     line = 1
     try:
         for cells in reader:

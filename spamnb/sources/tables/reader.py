@@ -1,10 +1,9 @@
 """Read CSV, TSV and JSON of short texts, one message a row."""
 
-import gzip
+import codecs
 import io
 import json
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
@@ -15,6 +14,7 @@ import chardet
 from spamnb.errors import InputError, MissingInputError, printable
 from spamnb.features.fields import TEXT, tidy_fields
 from spamnb.raw import Fields
+from spamnb.sources.compression import unpacked
 from spamnb.sources.mailboxes import Item
 from spamnb.sources.tables.columns import Columns
 from spamnb.sources.tables.delimited import delimited_rows, find_delimiter
@@ -48,8 +48,6 @@ def read_table(path: str, choices: Choices, notify: Callable[[str], None]) -> It
         raise InputError(f"{shown}: {error}") from error
     except UnicodeError as error:
         raise InputError(f"{shown}: {error}; give the right --encoding") from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{shown}: the gzip data is damaged ({error})") from error
     except OSError as error:
         raise MissingInputError(f"{shown}: {error.strerror or error}") from error
 
@@ -60,8 +58,7 @@ def _open_text(path: str, choices: Choices) -> Iterator[TextIO]:
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         if file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise InputError("this is a workbook or a zip archive; save the table as CSV")
-        if file.peek(2).startswith(b"\x1f\x8b"):
-            file = stack.enter_context(gzip.open(file))
+        file = unpacked(file, file.peek()) or file
         if choices.format == "json":
             # JSON is Unicode by its standard, so the first bytes tell, and the rest is streamed.
             encoding = choices.encoding or json.detect_encoding(file.peek(4))
@@ -70,7 +67,9 @@ def _open_text(path: str, choices: Choices) -> Iterator[TextIO]:
             data = file.read()
             file, encoding = io.BytesIO(data), choices.encoding or _detect_encoding(data)
         try:
-            text = io.TextIOWrapper(file, encoding)
+            # Excel starts UTF-8 with a byte order mark, which is no part of the first cell.
+            is_utf8 = codecs.lookup(encoding).name == "utf-8"
+            text = io.TextIOWrapper(file, "utf-8-sig" if is_utf8 else encoding)
         except LookupError as error:
             raise InputError(f"{quoted(encoding)} is no known --encoding; try utf-8") from error
         stack.callback(text.detach)  # or it would close stdin

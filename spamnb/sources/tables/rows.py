@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 # Separators, headers and columns are chosen from this many rows.
 SAMPLE_ROWS = 100
+_QUOTED_CHARS = 40
 
 
 class Row(NamedTuple):
@@ -30,4 +31,4 @@ class Row(NamedTuple):
 
 def quoted(value: str) -> str:
     """A value, short and safe enough for an error message."""
-    return repr(value if len(value) <= 40 else value[:40] + "...")
+    return repr(value if len(value) <= _QUOTED_CHARS else value[:_QUOTED_CHARS] + "...")
