@@ -131,7 +131,14 @@ def sync(
                 print(f"{action}\t{title}{describe(copy)}", flush=watch)
 
         source = stores.open(job)
-        options = Options(roles, not is_only, move_spam, dry_run, jobs, show)
+        options = Options(
+            roles,
+            may_lack_folders=not is_only,
+            move_spam=move_spam,
+            dry_run=dry_run,
+            jobs=jobs,
+            on_action=show,
+        )
         lock = schedule.alone(chosen_model(), job.user or "", source.name)
         taught = spam_filter.for_user(job.user)
         owner = spam_filter.for_user(job.owner) if job.owner else taught

@@ -16,7 +16,7 @@ _COUNT = re.compile(rb"([0-9]{1,10})[ \t]*\r?\n(?=From |[\w-]+:)")
 _PARTIAL = ".partial.emlx"
 _LEFT_OUT = re.compile(rb"(?mi)^X-Apple-Content-Length:.*\n")
 _READ, _DELETED = 0x1, 0x2
-_MAX_DEPTH = 20
+_MAX_DEPTH = 20  # of parts within parts; real mail has a few levels
 
 
 def is_emlx(content: bytes) -> bool:

@@ -29,6 +29,10 @@ DAY = 24 * 3600
 FRESH_SECONDS = 14 * DAY
 # How long a vanished message is remembered, since it may come back by way of Trash.
 REMEMBERED_DAYS = 30
+# Junk looks renamed if this share of it turns up in one other folder.
+_RENAME_SHARE = 0.9
+_RENAME_FEWEST = 3  # fewer messages are always rescues
+_RENAME_ENOUGH = 100  # nobody rescues so many at once
 # Nearly all messages are in one of a few states, so a large store costs little more than a listing.
 _CACHED_STATES = 4096
 
@@ -38,8 +42,8 @@ class History(NamedTuple):
 
     label: str | None = None  # the last vote
     in_junk: bool = False
-    left_behind: int = 0
-    is_stray: bool = False
+    left_behind: int = 0  # copies outside Junk that were there when it came into Junk
+    is_stray: bool = False  # a further copy outside may be a second delivery, and not a rescue
     keyword: str | None = None
     is_marked: bool = False  # its headers call it spam
     is_judged: bool = False  # --move-spam has had its one look
@@ -62,7 +66,7 @@ class Sight(NamedTuple):
     """All the copies of a message, as this run sees them."""
 
     in_junk: bool
-    elsewhere: int
+    elsewhere: int  # copies outside Junk
     is_read: bool  # in Junk, if it is there
     is_fresh: bool
     keyword: str | None
@@ -150,7 +154,7 @@ def has_left_junk(past: History, sight: Sight) -> bool:
 
 def looks_renamed(rescued: int, held: int) -> bool:
     """Whether so much of a Junk folder's mail in one other folder is more likely a new name."""
-    return rescued >= max(3, min(0.9 * held, 100))
+    return rescued >= max(_RENAME_FEWEST, min(_RENAME_SHARE * held, _RENAME_ENOUGH))
 
 
 def after_filing(history: History, others: Sequence[Copy]) -> History:

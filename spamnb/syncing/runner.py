@@ -57,7 +57,7 @@ class _Pass:
         # Copies that turn up in different batches are all compared with the same past.
         self._past = dict(self._progress.histories)
         # The folder that each message in Junk was in.
-        self._junked = {
+        self._junk_folders = {
             digest: folder_of(key)
             for key, digest in self._progress.digests.items()
             if digest in self._past and self._past[digest].in_junk
@@ -190,7 +190,7 @@ class _Pass:
     ) -> tuple[str | None, bool]:
         """The label that the model should have for a message, and whether that corrects it."""
         digest = parsed.digest.hex()
-        sight = policy.sight_of(self._listing.copies[digest], self._now)
+        sight = self._sight(digest)
         mark = self._marks.setdefault(digest, parsed.mark)
         past = self._past.get(digest) or policy.first_history(sight, mark, learned_as)
         history, rule = policy.review(past, sight)
@@ -209,10 +209,10 @@ class _Pass:
 
     def _refuse_lost_junk(self) -> None:
         """Renaming Junk, or leaving out --junk, must not turn all the spam into ham."""
-        held = Counter(self._junked.values())
+        held = Counter(self._junk_folders.values())
         rescued = Counter(
             (junk, copy.folder)
-            for digest, junk in self._junked.items()
+            for digest, junk in self._junk_folders.items()
             for copy in self._listing.copies.get(digest, ())
             if copy.role is Role.ARCHIVE and copy.folder not in self._named
             if policy.has_left_junk(self._past[digest], self._sight(digest))

@@ -24,7 +24,7 @@ class Fact(Flag):
 
 class Force(Enum):
     EVIDENCE = auto()  # never changes a label that the model has, so `train` is not undone
-    LABEL = auto()  # does change one
+    RELABEL = auto()  # does change one
     CORRECTION = auto()  # also takes effect at once, and carries to near copies
 
 
@@ -46,9 +46,9 @@ RULES = (
          unless=Fact.IN_JUNK),
     Rule(Fact.GAINED_HAM_KEYWORD | Fact.IN_JUNK | Fact.HAS_VOTED, "ham",  Force.CORRECTION),
     # A keyword that agrees with the folder. A delivery rule may have set it on a suspect.
-    Rule(Fact.GAINED_SPAM_KEYWORD,                                "spam", Force.LABEL,
+    Rule(Fact.GAINED_SPAM_KEYWORD,                                "spam", Force.RELABEL,
          unless=Fact.SUSPECT),
-    Rule(Fact.GAINED_HAM_KEYWORD,                                 "ham",  Force.LABEL,
+    Rule(Fact.GAINED_HAM_KEYWORD,                                 "ham",  Force.RELABEL,
          unless=Fact.IN_JUNK),
 
     # Otherwise a message votes once, by where it lies.

@@ -47,7 +47,9 @@ class Imap:
         self._is_watched = False
 
     def folders(self) -> dict[str, list[str]]:
-        self._lookout = Lookout(self._connection, None)  # for the case that this fails
+        self._lookout = Lookout(
+            self._connection, None
+        )  # so that it stays quiet if the refresh fails
         if self._survey.refresh():
             self._entries.clear()
             self._unreadable.clear()
