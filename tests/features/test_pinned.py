@@ -2,9 +2,31 @@
 
 import hashlib
 
+import pytest
+
 from spamnb import Tokenizer
 from spamnb.features.groups import FEATURES_VERSION, GROUPS
+from spamnb.mail import domains
 from tests.support import corpus, labelled
+
+# The public suffixes of more than one level that the pinned mail has.
+SUFFIXES = b"""
+    ab.ca ac.jp ac.kr ac.uk akamai.net ce.gov.br co.il co.in co.jp co.ke co.kr co.uk co.za com.ar
+    com.au com.br com.cn com.hk com.pk com.sa com.tr com.tw com.ua dyndns.org eu.org gov.br gov.ie
+    gov.ng homedns.org in.ua ne.jp net.au net.cn net.tw or.jp or.ke org.uk oz.au poznan.pl pp.ru
+    sakura.ne.jp uk.com
+"""
+
+
+@pytest.fixture
+def fixed_suffixes():
+    """In place of the installed list, which changes every few days."""
+    domains._KNOWN.clear()
+    domains._RULES.clear()
+    domains._RULES.update(SUFFIXES.split())
+    yield
+    domains._KNOWN.clear()
+    domains._RULES.clear()
 
 
 def checksum(messages):
@@ -18,7 +40,7 @@ def test_plain_text_keeps_its_columns_for_ever():
     assert checksum([message.decode(errors="replace") for message in mail]) == "e836e6ae8c1abf6f"
 
 
-def test_mail_keeps_its_features_within_a_version():
+def test_mail_keeps_its_features_within_a_version(fixed_suffixes):
     """If you meant to change them, raise FEATURES_VERSION, and put the new checksum here."""
     mail = [m for name in ("spamassassin", "erofs", "nvdimm") for _, m in labelled(name)[::15]]
     mail += [path.read_bytes() for path in sorted(corpus("mime-samples").rglob("*.eml"))]
