@@ -1,4 +1,4 @@
-"""Every limit on input, with its reason.
+"""The main limits on input, with their reasons. docs/limits.md lists them for users.
 
 Past the limits on what is read of a message, the start and the end are read and the middle
 is skipped, so that size is no way around the filter.
@@ -47,6 +47,9 @@ HTML_URLS: Final = 200
 # Quoted-printable takes nine for a Chinese character.
 ENCODED_FACTOR: Final = 9
 
+# Runs of base64 in one part, each ended by padding. Some programs pad every line.
+BASE64_RUNS: Final = 100_000
+
 # Encoded bytes at the start of an attachment that tell what it is. No more of an image is read.
 SNIFFED_BYTES: Final = 400
 
@@ -83,7 +86,8 @@ FULL_PARTS: Final = 20
 # Header fields whose encoded words are decoded. Each may need the detector of charsets.
 ENCODED_HEADERS: Final = 100
 
-# Characters of one header, and of one HTML part's tags, that become features.
+# Characters that become features: of one header, file name or HTML part's hidden text, and of one
+# HTML part's source.
 HEADER_CHARS: Final = 300
 TAG_CHARS: Final = 900
 

@@ -12,6 +12,7 @@ from spamnb.evaluation.svg import Axis, Chart
 _RATE_TICKS = (0.0001, 0.001, 0.01, 0.1, 0.5, 0.9)
 _CURVE_POINTS = 400
 _MAX_BINS = 60
+_MAX_STEPS = 7  # between the ticks of a linear axis
 
 
 def roc_chart(scored: Scored) -> str:
@@ -80,9 +81,10 @@ def _logit(rate: float) -> float:
 
 
 def _logit_axis(title: str, messages: int) -> Axis:
-    """It starts below the rate of one message, so that edge can stand for none."""
+    """It starts below the rate of one message, so that its edge can stand for none."""
     lowest = min(0.4 / messages, 0.04)
-    ticks = {_logit(rate): f"{100 * rate:g}" for rate in _RATE_TICKS if rate > 1.9 * lowest}
+    clear_of_edge = [rate for rate in _RATE_TICKS if rate > 1.9 * lowest]
+    ticks = {_logit(rate): f"{100 * rate:g}" for rate in clear_of_edge}
     start, end = _logit(lowest), _logit(0.99)
     return Axis(title, start, end, {start: "0", **ticks, end: "≥99"})
 
@@ -92,7 +94,7 @@ def _reversed(axis: Axis) -> Axis:
 
 
 def _linear_axis(title: str, low: float, high: float) -> Axis:
-    rough_step = (high - low) / 7
+    rough_step = (high - low) / _MAX_STEPS
     magnitude = 10 ** math.floor(math.log10(rough_step))
     step = next(n * magnitude for n in (1, 2, 5, 10) if n * magnitude >= rough_step)
     values = (n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1))

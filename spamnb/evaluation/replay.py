@@ -16,7 +16,7 @@ from spamnb.sources.mailboxes import Item
 class Settings(NamedTuple):
     delay: int = 0  # how many more messages are scored before one is learned
     feedback: str = "all"  # or "mistakes", which includes unsure mail
-    model: str | None = None
+    model: str | None = None  # its kind, named as in the option and in JSON
     false_positive_rate: float | None = None
 
 

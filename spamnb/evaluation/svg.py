@@ -24,12 +24,12 @@ class Chart:
     def __init__(self, title: str, x: Axis, y: Axis) -> None:
         self._title, self._x_axis, self._y_axis = title, x, y
         self._shapes: list[str] = []
-        for value, label in x.ticks.items():
+        for value, caption in x.ticks.items():
             self.vertical(value, "grid")
-            self._text(label, self._x(value), _BOTTOM + 17)
-        for value, label in y.ticks.items():
+            self._text(caption, self._x(value), _BOTTOM + 17)
+        for value, caption in y.ticks.items():
             self.line([(x.start, value), (x.end, value)], "grid")
-            self._text(label, _LEFT - 6, self._y(value) + 4, anchor="end")
+            self._text(caption, _LEFT - 6, self._y(value) + 4, anchor="end")
         self._text(x.title, (_LEFT + _RIGHT) / 2, _HEIGHT - 8)
         self._text(y.title, -(_TOP + _BOTTOM) / 2, 14, angle=-90)
 

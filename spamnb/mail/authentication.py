@@ -2,8 +2,8 @@
 
 A sender can write Authentication-Results too, with any ID, but only below what the server adds.
 So the topmost field with the server's ID is believed. OpenDKIM, OpenDMARC and SPF checkers each
-add their own, and those are believed as far as the server's Received line parts them from the
-sender's text. Any other field with that ID can make a message fail, but never pass.
+add their own, and those are believed if they lie above the server's Received line, where no sender
+can write. Any other field with that ID can make a message fail, but never pass.
 """
 
 from enum import Enum

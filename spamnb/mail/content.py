@@ -14,7 +14,9 @@ _HTML_NAMES: Final = (".html", ".htm", ".shtml", ".xhtml", ".svg")
 _HTML_TAG: Final = rb"(?i)<(?:!doctype html|html|svg|head|body|meta|script|style|div|form|p|a)[\s>]"
 _META_CHARSET: Final = rb"""(?i)<meta\s[^<>]*?charset\s*=\s*["']?([\w-]{1,40})"""
 _META_BYTES: Final = 4096
+_HTML_TAG_CHARS: Final = 999  # an <html> so near the start makes a page of a text with no type
 _SIGNED_DATA: Final = b"\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02"  # its object identifier
+_SIGNED_DATA_BYTES: Final = 20  # it follows one tag and one length
 _LEADING: Final = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # white space and byte order marks
 
 
@@ -51,7 +53,7 @@ def _own_contents(part: Part, limit: int, depth: int) -> list[Content]:
         return [Content(read_pdf(part.content(most), limit))]
     if depth < limits.ENCODED_DEPTH and part.is_message():
         return _enclosed(part.content(most).lstrip(b"\r\n"), limit, depth)
-    if depth < limits.ENCODED_DEPTH and _SIGNED_DATA in start[:20]:
+    if depth < limits.ENCODED_DEPTH and _SIGNED_DATA in start[:_SIGNED_DATA_BYTES]:
         from spamnb.mail.smime import signed_content
 
         return _enclosed(signed_content(part.content(most)), limit, depth)
@@ -59,7 +61,8 @@ def _own_contents(part: Part, limit: int, depth: int) -> list[Content]:
         return []
     text = part.text(most)
     # A multipart without its boundary has no type to go by.
-    return [Content(text, part.type[0] == "m" and "<html" in text[:999].lower())]
+    has_no_type = not part.type.startswith("text/")
+    return [Content(text, has_no_type and "<html" in text[:_HTML_TAG_CHARS].lower())]
 
 
 def _has_html_tag(start: bytes) -> bool:
@@ -86,7 +89,8 @@ def _enclosed(message: bytes, limit: int, depth: int) -> list[Content]:
     if not message:
         return []
     share = max(limit * limits.ENCLOSED_PARTS // limits.MARKUP_CHARS, 1)
-    mail = parse(message, lines=limits.BOUNDARY_LINES * share // limits.ENCLOSED_PARTS)
+    # An attached report is read whole, as it is where it is not encoded.
+    mail = parse(message, reports=0, lines=limits.BOUNDARY_LINES * share // limits.ENCLOSED_PARTS)
     parts = mail.parts
     if len(parts) > 2 * share:
         parts = parts[:share] + parts[-share:]

@@ -104,6 +104,7 @@ class Style:
 
 
 def _showing(name: i64, value: i64) -> i64:
+    """What is left of a declaration that must hide nothing."""
     if name == DISPLAY:
         return UNSET if value == NONE else SHOWN
     if name == FONT_SIZE:

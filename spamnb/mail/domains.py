@@ -27,7 +27,9 @@ def address_in(value: str) -> str:
 
 
 def _is_in_address(code: i64) -> bool:
-    return code > 32 and code not in (34, 40, 41, 44, 59, 60, 62)  # " ( ) , ; < >
+    return code > ord(" ") and code not in (
+        ord('"'), ord("("), ord(")"), ord(","), ord(";"), ord("<"), ord(">")
+    )  # fmt: skip
 
 
 def registrable(host: str) -> str:
@@ -37,30 +39,31 @@ def registrable(host: str) -> str:
         if len(_KNOWN) >= _MAX_KNOWN_HOSTS:
             _KNOWN.clear()
         top = host.rpartition(".")[2]
-        is_whole = host.count(".") < 2 or not top.isalpha()  # an IP address is kept whole
+        # An IP address is kept whole. `isalpha` denies the vowel signs of India's scripts.
+        is_whole = host.count(".") < 2 or (top.isascii() and not top.isalpha())
         found = _KNOWN[host] = host if is_whole else _registered(host)
     return found
 
 
 def _registered(host: str) -> str:
-    """The public suffix and one label more. The list's own reader takes too long to load it."""
+    """The public suffix and one level more. The list's own reader takes too long to load it."""
     if not _RULES:
         with open(PSLFILE, "rb") as file:
             _RULES.update(file.read().split(b"\n"))
-    labels = host.lower().split(".")
-    if "" in labels:
+    levels = host.lower().split(".")
+    if "" in levels:
         return host
     public, suffix = 1, b""  # the longest rule that matches decides
-    for count in range(1, len(labels) + 1):
-        label = labels[-count].encode("utf-8", "surrogatepass")
-        suffix = label + b"." + suffix if suffix else label
+    for count in range(1, len(levels) + 1):
+        level = levels[-count].encode("utf-8", "surrogatepass")
+        suffix = level + b"." + suffix if suffix else level
         if b"!" + suffix in _RULES:
             public = count - 1
         elif b"*." + suffix in _RULES:
             public = count + 1
         elif suffix in _RULES:
             public = count
-    return ".".join(labels[-public - 1 :]) if public < len(labels) else host
+    return ".".join(levels[-public - 1 :]) if public < len(levels) else host
 
 
 def in_unicode(domain: str) -> str:

@@ -18,6 +18,8 @@ _PART_FIELD: Final = (
 )
 _MAX_KNOWN_NAMES: Final = 20_000
 _NAME_CHARS: Final = 60
+_BOM: Final = b"\xef\xbb\xbf"
+_FROM_LINES_BYTES: Final = 1000  # a message gains one such line each time that it is exported
 
 # Fields that say what happened to a message after it arrived. A filter that learned them would
 # learn its own verdicts, or the folder that a message was in.
@@ -56,8 +58,8 @@ class Headers:
         self.names: list[str] = []
         self.values: list[str] = []
         self.first: dict[str, str] = {}
-        self.is_plain = block.isascii() and not has_encoded_word(block)
-        self.is_utf8 = True
+        self.is_plain = block.isascii() and not has_encoded_word(block)  # nothing to decode
+        self.is_utf8 = True  # no value needed another charset
         start: i64 = 0
         while block and start <= len(block):
             end = _field_end(block, start)
@@ -84,7 +86,7 @@ class Headers:
 
 
 def has_encoded_word(block: str) -> bool:
-    """One character is found many times as fast as two."""
+    """Whether it has "=?". One character is found many times as fast as two."""
     mark: i64 = block.find("?", 1)
     while mark >= 0 and ord(block[mark - 1]) != ord("="):
         mark = block.find("?", mark + 1)
@@ -141,10 +143,11 @@ def untagged(subject: str) -> str:
 
 
 def content_start(message: bytes) -> int:
-    """Where a saved message really starts: after a byte order mark and an mbox `From ` line."""
-    start = 3 if message.startswith(b"\xef\xbb\xbf") else 0
+    """Where a saved message really starts: after a byte order mark and mbox `From ` lines."""
+    start = len(_BOM) if message.startswith(_BOM) else 0
     while _is_from_line(message, start):
-        if message[start + 5 : start + 20].lstrip().startswith(b":") or start > 1000:
+        is_field = message[start + 5 : start + 20].lstrip().startswith(b":")  # "From : a@b"
+        if is_field or start > _FROM_LINES_BYTES:
             break
         start = message.find(b"\n", start) + 1 or len(message)
     return start

@@ -7,7 +7,7 @@ from librt.strings import BytesWriter, StringWriter
 from mypy_extensions import i32, i64, u8
 
 _MAX_HOST_CHARS: Final = 253  # as in DNS
-_MAX_LABEL_CHARS: Final = 63
+_MAX_LEVEL_CHARS: Final = 63
 _MIN_HOST_CHARS: Final = 3
 
 
@@ -94,7 +94,7 @@ def _hex_digit(code: i64) -> i64:
 def readable_host(host: str) -> str:
     """Punycode in Unicode, and an IPv4 address as four decimal numbers."""
     if "xn--" in host:
-        return ".".join([_unicode_label(label) for label in host.split(".")])
+        return ".".join([_unicode_level(level) for level in host.split(".")])
     if ord("0") <= ord(host[0]) <= ord("9") and not host.strip("0123456789abcdefx."):
         import socket  # slow to import
 
@@ -105,12 +105,12 @@ def readable_host(host: str) -> str:
     return host
 
 
-def _unicode_label(label: str) -> str:
-    if not label.startswith("xn--") or len(label) > _MAX_LABEL_CHARS:
-        return label
+def _unicode_level(level: str) -> str:
+    if not level.startswith("xn--") or len(level) > _MAX_LEVEL_CHARS:
+        return level
     try:
-        decoded = label[4:].encode("ascii").decode("punycode")
+        decoded = level.removeprefix("xn--").encode("ascii").decode("punycode")
     except UnicodeError:
-        return label
+        return level
     # "xn--bank-" decodes to "bank", and must not get the good name of that host.
-    return decoded if decoded.isprintable() and not decoded.isascii() else label
+    return decoded if decoded.isprintable() and not decoded.isascii() else level

@@ -13,6 +13,7 @@ from spamnb.mail.boxes import BACKWARDS, BODY, DATA, DRAWING, HTML, REMOVED, Box
 from spamnb.mail.colours import UNKNOWN
 from spamnb.mail.css import INLINE_RANK, NO_STYLE, Style, style_of
 from spamnb.mail.entities import Text
+from spamnb.mail.hosts import is_slash
 from spamnb.mail.links import urls_in
 from spamnb.mail.nesting import Nesting
 from spamnb.mail.sheets import Sheet
@@ -20,17 +21,21 @@ from spamnb.mail.spans import find, has_control
 from spamnb.mail.tags import Element, Tag, after_spaces
 
 _BREAK: Final = tags.element("br")
+_COLUMN: Final = tags.element("col")
 _HEAD: Final = tags.element("head")
 _IMAGE: Final = tags.element("img")
 _META: Final = tags.element("meta")
 _PARAGRAPH: Final = tags.element("p")
 _RESOURCE: Final = tags.element("link")
+_ROW: Final = tags.element("tr")
+_SECTION: Final = tags.element("tbody")
 _STYLE: Final = tags.element("style")
 _TABLE: Final = tags.element("table")
 _TEMPLATE: Final = tags.element("template")
 _TITLE: Final = tags.element("title")
 _XML: Final = tags.element("xml")
 _ANY_COLOUR_SHOWS: Final = b"* {text-shadow: 0 0}"
+_CONTROLS: Final = bytes(range(ord(" ") + 1))
 
 
 class Page:
@@ -41,10 +46,10 @@ class Page:
 
 def read_html(markup: str) -> Page:
     source = markup.encode("utf-8", "replace")  # bytes can be searched eight at a time
-    reader = _Reader(source, Sheet(), True)
+    reader = _Reader(source, Sheet(), collects_rules=True)
     reader.read(0, len(source))
     if reader.has_late_rules:
-        reader = _Reader(source, reader.sheet, False)
+        reader = _Reader(source, reader.sheet, collects_rules=False)
         reader.read(0, len(source))
     visible = reader.visible.value()
     urls = reader.links + urls_in(visible)[: limits.HTML_URLS] + reader.images
@@ -63,9 +68,10 @@ class _Reader:
         self._tag = Tag(source)
         self._nesting = Nesting(Box(HTML))
         self._max_urls: i64 = limits.HTML_URLS
-        self._is_aside = False
+        self._is_aside = False  # in what only some clients show
         self._is_backwards = False
         self._has_open_title = False
+        self._paint_page()
 
     def read(self, start: i64, end: i64) -> None:
         source = self._source
@@ -132,8 +138,12 @@ class _Reader:
         parent = nesting.make_way(element)
         if top is not nesting.top:
             self._break_words(top)
+        if traits & tags.TABLE_PART and self.sheet.rules:
+            self._paint_table(parent, element)
         box = nesting.next_box(element, parent)
         box.dress(parent, tag, self._style())
+        if element.family == _COLUMN.family and box.background != parent.background:
+            nesting.top.background = UNKNOWN  # it lies behind some of the table's cells
         self._break_words(box)
         self._add_urls(box)
         if element is _XML and self._is_aside:
@@ -173,6 +183,20 @@ class _Reader:
         style.merge(inline, INLINE_RANK)
         return style
 
+    def _paint_page(self) -> None:
+        """Rules for <html> and <body> apply even where those tags are left out, or came first."""
+        if self.sheet.paints(HTML.name) or self.sheet.paints(BODY.name):
+            self._nesting.top.background = UNKNOWN
+
+    def _paint_table(self, parent: Box, child: Element) -> None:
+        """Likewise for the <tbody> and <tr> that a browser puts between these two."""
+        if parent.element is _ROW or child.family == _SECTION.family:
+            return
+        if (parent.element is _TABLE and self.sheet.paints(_SECTION.name)) or (
+            child is not _ROW and self.sheet.paints(_ROW.name)
+        ):
+            parent.background = UNKNOWN
+
     def _is_misplaced(self, box: Box, parent: Box) -> bool:
         """Such a tag opens nothing, but clients differ on what becomes of its colours."""
         element = box.element
@@ -180,7 +204,7 @@ class _Reader:
             if not self._has_begun():
                 return False
             if box.background != parent.background or box.colour != parent.colour:
-                self._add_rules(_ANY_COLOUR_SHOWS, True)
+                self._add_rules(_ANY_COLOUR_SHOWS, is_doubtful=True)
             return True
         if element.traits & tags.TABLE_PART and not self._nesting.is_open(_TABLE):
             self.visible.gap()
@@ -210,13 +234,17 @@ class _Reader:
         if self._collects_rules:
             before = self.sheet.rules
             self.sheet.add(css, is_doubtful)
-            if self.sheet.rules > before and self._has_begun():
+            if self.sheet.rules == before:
+                return
+            if self._has_begun():
                 self.has_late_rules = True
+            else:
+                self._paint_page()
 
     def _comment(self, start: i64, end: i64) -> i64:
         source = self._source
         close = find(source, ord(">"), start + len("<!--"), end)
-        first = close
+        condition_end = close
         while close < end and not (
             _is_at(source, "--", close - 2, end)
             or (close >= start + len("<!----!") and _is_at(source, "--!", close - 3, end))
@@ -225,11 +253,11 @@ class _Reader:
         if (
             not self._is_aside
             and _is_at(source, "<!--[if", start, end)
-            and _has_text(source, first, close)
-            and _is_for_outlook(source[start:first].decode())
+            and _has_text(source, condition_end, close)
+            and _is_for_outlook(source[start:condition_end].decode())
         ):
             dashes = _character_before(source, _character_before(source, close))
-            self._read_aside(first + 1, dashes)
+            self._read_aside(condition_end + 1, dashes)
         return close + 1
 
     def _read_aside(self, start: i64, end: i64) -> None:
@@ -262,14 +290,16 @@ class _Reader:
     def _add_url(self, urls: list[str], written: bytes) -> None:
         if len(urls) < self._max_urls:
             if has_control(written):
-                written = written.translate(None, b"\n\r\t")  # which browsers ignore
+                written = written.strip(_CONTROLS).translate(None, b"\n\r\t")  # as browsers do
             url = written.decode().strip()
             if _is_remote(url) and (not urls or urls[-1] != url):
                 urls.append(url)
 
 
 def _is_remote(url: str) -> bool:
-    return url.startswith("http") or url[:4].lower().startswith(("http", "//", "ftp:"))
+    if url.startswith("http") or url[:4].lower() in ("http", "ftp:"):
+        return True
+    return len(url) > 1 and is_slash(ord(url[0])) and is_slash(ord(url[1]))
 
 
 def _is_letter(code: i64) -> bool:

@@ -18,7 +18,7 @@ _WHITESPACE: Final = b" \t\r\n"
 
 def mail_identity(mail: Mail) -> bytes:
     """A digest that ignores line endings, folding, mbox quoting and added fields."""
-    message, headers, body_start = mail.received, mail.headers, mail.body_start
+    message, headers, body_start = mail.raw, mail.headers, mail.body_start
     if message is not mail.message or not headers.is_utf8:
         headers, body_start = _frozen_split(message)
     fields: list[str] = []
@@ -51,9 +51,13 @@ def text_identity(text: str) -> bytes:
 
 
 # Ledgers store identities, and an identity is a digest of decoded fields. So the decoding below
-# must never change, even where it is wrong, nor depend on the version of a detector.
+# must never change, even where it is wrong, nor depend on the version of a detector. The same
+# holds for how `decode_words` joins words, and for the tags that `untagged` removes.
 
 _NAMED_CHARSET: Final = rb"""=(?:(?<=(?i:charset)=)(?:3D)?["']?|\?(?=[\w-]{2,40}\?))([\w-]+)"""
+_SEARCHED_BYTES: Final = 32768
+_SEARCHED_CHARSETS: Final = 8
+_SEPARATE_LINES: Final = 200  # the rest of a header block is decoded as one
 
 
 def _frozen_split(message: bytes) -> tuple[Headers, int]:
@@ -68,10 +72,11 @@ def _frozen_split(message: bytes) -> tuple[Headers, int]:
 
 def _frozen_lines(block: bytes, message: bytes) -> str:
     """Each line is UTF-8, or else in the first charset that the message names."""
-    named = [found[1].decode() for found in islice(re.finditer(_NAMED_CHARSET, message[:32768]), 8)]
+    found = re.finditer(_NAMED_CHARSET, message[:_SEARCHED_BYTES])
+    named = [each[1].decode() for each in islice(found, _SEARCHED_CHARSETS)]
     usable = [charset for charset in named if _could_be_8_bit(charset)]
     lines: list[str] = []
-    for line in block.split(b"\n", 200):
+    for line in block.split(b"\n", _SEPARATE_LINES):
         try:
             lines.append(line.decode())
         except UnicodeDecodeError:

@@ -29,7 +29,7 @@ _GATEWAYS: Final = (
     ".avanan.click",
     ".atpscan.global.hornetsecurity.com",
 )
-_TAIL_CHARS: Final = 8
+_TAIL_CHARS: Final = 8  # most hosts are ruled out by one look-up of so many
 _GATEWAY_TAILS: Final = {gateway[-_TAIL_CHARS:] for gateway in _GATEWAYS}
 
 # How a link starts inside another. One pass compares the last four characters with each of these.
@@ -63,7 +63,7 @@ def urls_in(text: str) -> list[str]:
 def _ends_url(code: i64) -> bool:
     if code > 127:
         return chr(code).isspace() or chr(code) in "。、，！？）」"
-    return code <= 32 or code == ord("<") or code == ord(">") or code == ord('"') or code == 39
+    return code <= ord(" ") or code in (ord("<"), ord(">"), ord('"'), ord("'"))
 
 
 def _is_web(scheme: str) -> bool:

@@ -10,18 +10,21 @@ __all__ = ["Mail", "Part", "parse"]
 
 
 class Mail:
-    def __init__(self, received: bytes, headers: Headers, root: Part, parts: list[Part]) -> None:
-        self.received = received  # the original, if it came in a report
+    def __init__(self, raw: bytes, headers: Headers, root: Part, parts: list[Part]) -> None:
+        self.raw = raw  # as it was given, or the original if that was a report
         self.message = root.message  # the same, with one kind of line end
         self.headers, self.parts, self.body_start = headers, parts, root.start
 
 
 def parse(
-    received: bytes, reports: int = limits.NESTED_REPORTS, lines: int = limits.BOUNDARY_LINES
+    raw: bytes, reports: int = limits.NESTED_REPORTS, lines: int = limits.BOUNDARY_LINES
 ) -> Mail:
-    """Read any bytes as a message, and SpamAssassin's report as its original. This never fails."""
+    """Read any bytes as a message, and SpamAssassin's report as its original. This never fails.
+
+    At most `reports` are taken off, and `lines` from each end are tried as boundaries.
+    """
     # Sizes and limits must not depend on how a store ends its lines.
-    message = received.replace(b"\r\n", b"\n") if ord("\r") in received else received
+    message = raw.replace(b"\r\n", b"\n") if ord("\r") in raw else raw
     head = content_start(message)
     headers, body = split(message, head, len(message))
     if body == len(message) and b"\r\r" in message:  # saved with the line ends of old Macs
@@ -34,4 +37,4 @@ def parse(
     parts = walk.leaves
     if len(parts) > limits.PARTS:
         del parts[limits.PARTS // 2 : -limits.PARTS // 2]
-    return Mail(received, headers, walk.root, parts)
+    return Mail(raw, headers, walk.root, parts)

@@ -40,7 +40,7 @@ def printable(name: str) -> str:
 def parameters(field: str) -> dict[str, str]:
     """By name in lower case, with RFC 2231 sections joined and decoded."""
     found: dict[str, str] = {}
-    extended: list[str] = []
+    sections: list[tuple[str, str, str]] = []
     position: i64 = 0
     while (equals := field.find("=", position)) >= 0:
         name = _name_before(field, position, equals)
@@ -48,17 +48,31 @@ def parameters(field: str) -> dict[str, str]:
             position = equals + 1
             continue
         value, position = _value_at(field, equals + 1)
-        if "*" not in name:
+        if "*" in name:
+            name, _, section = name.partition("*")
+            sections.append((name, section, value))
+        else:
             found.setdefault(name, value)
-            continue
-        name, _, section = name.partition("*")
-        found[name] = value if section in ("", "0", "0*") else found.get(name, "") + value
-        if section[-1:] in ("", "*"):
-            extended.append(name)
-    if extended:
-        for name in set(extended):
-            found[name] = _unquoted(found[name])
+    if sections:
+        _join_sections(sections, found)
     return found
+
+
+def _join_sections(sections: list[tuple[str, str, str]], found: dict[str, str]) -> None:
+    """Each is a name, what follows its first "*", and a value. They may come in any order."""
+    encoded: set[str] = set()
+    for name, section, value in sorted(sections, key=_section_order):
+        found[name] = value if section in ("", "0", "0*") else found.get(name, "") + value
+        if not section or section.endswith("*"):
+            encoded.add(name)
+    for name in encoded:
+        found[name] = _unquoted(found[name])
+
+
+def _section_order(section: tuple[str, str, str]) -> tuple[int, str]:
+    """As numbers sort, though it may be none."""
+    digits = section[1].rstrip("*")
+    return len(digits), digits
 
 
 def header_text(value: str, hint: str) -> str:

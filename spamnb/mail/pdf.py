@@ -21,6 +21,7 @@ _NO_TEXT: Final = (
     rb"/(?:Image|Length1|Type1C|CIDFontType0C|OpenType|N|EmbeddedFile|XRef|XML|FunctionType)[\s/>]"
 )
 _DICTIONARY_BYTES: Final = 2000
+_CHARS_PER_STREAM: Final = 100  # a PDF with a small share of the message gets fewer streams
 # A move of so many thousandths of the font's size is a space, and a smaller one is kerning.
 _WORD_GAP: Final = 150
 _ESCAPES: Final = {ord("n"): 10, ord("r"): 13, ord("t"): 9, ord("b"): 8, ord("f"): 12}
@@ -33,7 +34,7 @@ def read_pdf(data: bytes, limit: int) -> str:
     page_bytes = object_bytes = min(limit, limits.PDF_STREAM_BYTES)
     position = 0
     keyword = re.compile(_STREAM)
-    for _ in range(min(limits.PDF_STREAMS, limit // 100)):
+    for _ in range(min(limits.PDF_STREAMS, limit // _CHARS_PER_STREAM)):
         found = keyword.search(data, position)
         if found is None:
             break
@@ -45,7 +46,7 @@ def read_pdf(data: bytes, limit: int) -> str:
         if b"/ObjStm" in dictionary:
             objects.append(_unpacked(data[start:position], dictionary, object_bytes))
             object_bytes -= len(objects[-1])
-        elif page_bytes > 0 and not re.search(_NO_TEXT, _outermost(dictionary)):
+        elif page_bytes > 0 and _may_have_text(dictionary):
             page = _unpacked(data[start:position], dictionary, page_bytes)
             page_bytes -= len(page)
             pages.append(_shown_text(page) if b"BT" in page else "")
@@ -56,9 +57,9 @@ def read_pdf(data: bytes, limit: int) -> str:
     return "\n".join([*pages, *_facts(source, min(limit, limits.PDF_STREAM_BYTES))]).strip()
 
 
-def _outermost(dictionary: bytes) -> bytes:
-    """A form draws text, and its resources may name images."""
-    return b"" if b"/Form" in dictionary else dictionary
+def _may_have_text(dictionary: bytes) -> bool:
+    """A form draws text, even if its resources name images."""
+    return b"/Form" in dictionary or not re.search(_NO_TEXT, dictionary)
 
 
 def _unpacked(stream: bytes, dictionary: bytes, most: int) -> bytes:
@@ -75,22 +76,26 @@ def _unpacked(stream: bytes, dictionary: bytes, most: int) -> bytes:
             else:
                 return b""
     except (zlib.error, ValueError):
-        return bytes(min(most, max(len(stream), most // 8)))  # the work is paid for all the same
+        # Zeros use up some of the allowance, or damaged streams could be unpacked without end.
+        return bytes(min(most, max(len(stream), most // 8)))
     return stream[:most]
 
 
 def _facts(source: bytes, most: int) -> list[str]:
-    facts: dict[str, None] = {}
+    facts: list[str] = []
     position: i64 = 0
     key = re.compile(_FACT)
     while most > 0 and (found := key.search(source, position)):
         value, position = _string(source, found.end() - 1, min(found.end() + most, len(source)))
         most -= position - found.start()
-        codec = "utf-16" if value.startswith((b"\xfe\xff", b"\xff\xfe")) else "cp1252"
-        facts[value.decode("utf-8-sig" if value[:3] == b"\xef\xbb\xbf" else codec, "replace")] = (
-            None
-        )
-    return list(facts)
+        facts.append(value.decode(_codec_of(value), "replace"))
+    return list(dict.fromkeys(facts))
+
+
+def _codec_of(string: bytes) -> str:
+    if string.startswith((b"\xfe\xff", b"\xff\xfe")):
+        return "utf-16"
+    return "utf-8-sig" if string.startswith(b"\xef\xbb\xbf") else "cp1252"
 
 
 def _shown_text(page: bytes) -> str:

@@ -16,7 +16,8 @@ class Hop:
         self._clauses = clauses[2:] if self._names_client else clauses
 
     def is_delivery(self) -> bool:
-        return self._after("with").lower() == "lmtp"
+        """RFC 3848 adds letters for TLS and a login, as in Cyrus's "LMTPA"."""
+        return self._after("with").lower() in ("lmtp", "lmtpa", "lmtps", "lmtpsa")
 
     def is_arrival(self) -> bool:
         """Whether a mail server took the message from a client here."""

@@ -8,10 +8,21 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from spamnb.mail.css import NO_STYLE, Style, next_mark, style_of, without_comments
+from spamnb.mail.colours import TRANSPARENT, WHITE
+from spamnb.mail.css import (
+    BACKGROUND,
+    NO_STYLE,
+    PICTURED,
+    UNSET,
+    YES,
+    Style,
+    next_mark,
+    style_of,
+    without_comments,
+)
 from spamnb.mail.spans import SpanCache, find
 
-# A rule's rank is its specificity and then its place.
+# A rule's rank is its specificity and then its place. A doubtful rule outranks the others.
 _PLACE_BITS: Final = 24
 _LAST_PLACE: Final = (1 << 24) - 1
 _ELEMENT: Final = 1
@@ -84,6 +95,13 @@ class Sheet:
             self._matched[key] = style
         return style
 
+    def paints(self, name: str) -> bool:
+        """Whether the rules give a bare element a background, other than a white one."""
+        style = self._styles.get(name)
+        return style is not None and (
+            style.get(PICTURED) == YES or style.get(BACKGROUND) not in (UNSET, TRANSPARENT, WHITE)
+        )
+
 
 def _block(css: bytes, start: i64) -> tuple[Style, i64]:
     """What the block from here declares, and where it ends. One seen before is not read again."""
@@ -91,7 +109,7 @@ def _block(css: bytes, start: i64) -> tuple[Style, i64]:
     stop = find(css, ord("}"), start, end)
     style = _BLOCKS.get(css, start, stop)
     if style is None:
-        stop = next_mark(css, start, True)
+        stop = next_mark(css, start, is_block=True)
         style = style_of(css, start, stop)
         if stop < end:
             _BLOCKS.put(css[start:stop], style)

@@ -57,6 +57,7 @@ def marks_of(word: i64, code: i64) -> i64:
 
 
 def first_marked(marks: i64) -> i64:
+    """Which byte has the lowest mark. Multiplying by it moves that byte of _PLACES to the top."""
     return (marks & -marks) * _PLACES >> 56 & 7
 
 
@@ -146,5 +147,6 @@ def _is_same(key: bytes, data: bytes, start: i64, end: i64) -> bool:
 
 
 def _short_word(data: bytes, start: i64, end: i64) -> i64:
+    """Up to eight bytes, padded with zeros."""
     word = word_at(data, start)
     return word if end - start == WORD else word & (i64(1) << 8 * (end - start)) - 1

@@ -12,6 +12,7 @@ _QUOTE: Final = 34
 _OPEN: Final = 40
 _CLOSE: Final = 41
 _BACKSLASH: Final = 92
+_AT_SIGN: Final = 64
 
 
 def words(value: str, separators: str) -> list[str]:
@@ -25,7 +26,7 @@ def words(value: str, separators: str) -> list[str]:
     end = i64(len(value))
     while at < end:
         code = i64(ord(value[at]))
-        if code >= 64:
+        if code >= _AT_SIGN:
             at += 1
         elif code == _QUOTE:
             at = _after_quoted(value, at)

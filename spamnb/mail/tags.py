@@ -21,7 +21,7 @@ NO_NESTING: Final = 256  # it ends an open element of its family
 FALLBACK: Final = 512  # only some clients show its content
 
 _LOWER_CASE: Final = 0x20
-_SLOTS: Final = 509
+_SLOTS: Final = 509  # a prime, and several times the number of known names
 _UNKNOWN_KEY: Final = (1 << 60) - 1
 _LONGEST_NAME: Final = 40
 
@@ -40,7 +40,7 @@ def _with_letter(key: i64, code: i64) -> i64:
     elif code & 0xC0 == 0x80:  # the rest of a character
         return key
     elif not ord("0") <= code <= ord(":"):
-        code = 63
+        code = 63  # any other character
     if key >> 54:  # no known name has over ten letters
         return _UNKNOWN_KEY
     return key << 6 | code
@@ -102,7 +102,7 @@ _ELEMENTS: Final = _elements(
         (BREAKS | TABLE_PART, "td/th/caption"),
         (BREAKS | BLOCK | VOID, "hr"),
         (BREAKS | VOID, "br img/image input embed"),
-        (VOID, "area base basefont bgsound col colgroup frame keygen link meta param source"),
+        (VOID, "area base basefont bgsound col/colgroup frame keygen link meta param source"),
         (VOID, "track wbr"),
         (RAW | UNSHOWN, "script style title"),
         (BREAKS | RAW | OWN_LOOK, "textarea xmp plaintext"),

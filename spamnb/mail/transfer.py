@@ -2,11 +2,13 @@
 
 import binascii
 import re
+from itertools import islice
 from typing import Final
 
 from librt.base64 import b64decode
 from mypy_extensions import i64
 
+from spamnb import limits
 from spamnb.mail.spans import WORD, marks_of, repeated, word_at
 
 _PADDED_SOFT_BREAK: Final = rb"=[ \t]++(?=\r?\n)"  # rare, so it is compiled when first used
@@ -18,7 +20,6 @@ _NOT_BASE64: Final = bytes(range(256)).translate(None, _ALPHABET)
 _IS_BASE64: Final = bytes([code in _ALPHABET for code in range(256)])
 _LONGER_THAN_WORDS: Final = 40
 _FOOTER_BYTES: Final = 400  # so much of any footer has a space between words, or punctuation
-_MAX_RUNS: Final = 100_000
 ENCODINGS: Final = ("base64", "quoted-printable")
 
 
@@ -97,6 +98,6 @@ def from_base64(data: bytes) -> bytes:
     return b"".join(
         [
             binascii.a2b_base64(run[0] + (b"A==" if len(run[0]) % 4 == 1 else b"=="))
-            for run, _ in zip(runs, range(_MAX_RUNS), strict=False)
+            for run in islice(runs, limits.BASE64_RUNS)
         ]
     )

@@ -30,13 +30,13 @@ class Walk:
     def __init__(
         self, message: bytes, head: int, body: int, headers: Headers, lines: int, messages: int
     ) -> None:
-        """So many `lines` that start with two dashes are tried, and `messages` opened."""
+        """At most `lines` from each end are tried as boundaries, and `messages` are opened."""
         self.root = Part(message, head, body, headers, "text/plain")
         self.leaves: list[Part] = []
         self._message = message
-        self._unopened = messages
+        self._messages_left = messages
         self._field_bytes = limits.HEADER_BYTES
-        self._subject = ""
+        self._subject = ""  # of an attached message, until its first leaf takes it
         # The parts whose end is not yet known, outermost first.
         self._open: list[Part] = []
         # For each boundary, the depths in `_open` of the multiparts that are using it.
@@ -51,15 +51,16 @@ class Walk:
     def _enter(self, part: Part, stop: int) -> None:
         """Look through attached messages, whose fields cannot run past `stop`."""
         self._open.append(part)
-        while part.type in MESSAGE_TYPES and part.encoding not in ENCODINGS and self._unopened:
-            self._unopened -= 1
+        while part.type in MESSAGE_TYPES and part.encoding not in ENCODINGS and self._messages_left:
+            self._messages_left -= 1
             headers, body = split_part(self._message, part.start, stop, self._field_bytes)
             self._subject = headers.first.get("subject:", self._subject)
             part.children.append(Part(self._message, part.start, body, headers, "text/plain"))
             part = part.children[0]
             self._open.append(part)
         if part.type.startswith("multipart/") and "boundary" in part.parameters:
-            boundary = part.parameters["boundary"].rstrip().encode("utf-8", "surrogateescape")
+            unfolded = part.parameters["boundary"].replace("\n", "")
+            boundary = unfolded.rstrip().encode("utf-8", "surrogateescape")
             self._depths.setdefault(boundary, []).append(len(self._open) - 1)
             self._multiparts.append((len(self._open) - 1, boundary))
 

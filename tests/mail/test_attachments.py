@@ -138,3 +138,18 @@ def test_a_boundary_is_found_at_any_distance():
     for size in range(4080, 4110):
         parts = parse(MIXED + b"--b\n\n-" + b"a" * size + b"\n--b\n\nlast").parts
         assert [part.content()[-4:] for part in parts] == [b"aaaa", b"last"]
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [b'boundary="a\n b"', b'boundary*1=" b"; boundary*0=a'],
+    ids=["folded", "sections"],
+)
+def test_a_boundary_in_pieces(parameters):
+    mail = b"Content-Type: multipart/mixed; %s\n\n--a b\n%s--a b--" % (parameters, MESSAGE)
+    assert texts(mail) == ["cheap pills"]
+
+
+def test_the_sections_of_a_name_are_joined_by_number():
+    sections = b"".join(b";name*%d=%c" % (n, ord("a") + n) for n in reversed(range(12)))
+    assert parse(b"Content-Type: a/b%s\n\n" % sections).parts[0].filename == "abcdefghijkl"

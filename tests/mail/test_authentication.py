@@ -142,3 +142,13 @@ def test_any_value_can_be_read():
         assert result(f"Received:{value}", OURS + value, AR + value) is not PASS
         headers = Headers(f"From:{value}\nTo:{value}")
         assert sole_sender(headers) in ["", *recipients(headers)]
+
+
+@pytest.mark.parametrize("protocol", ["LMTP", "LMTPA", "LMTPS", "LMTPSA"])
+def test_no_kind_of_delivery_is_taken_for_the_border(protocol):
+    delivery = DELIVERY.replace("LMTP", protocol)
+    assert result(delivery, OURS + "spf=none", OURS + SIGNED, BORDER) is PASS
+
+
+def test_a_subdomain_is_aligned_in_any_script():
+    assert result(OURS + "dkim=pass header.d=बैंक.भारत", domain="mail.बैंक.भारत") is PASS

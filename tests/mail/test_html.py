@@ -6,6 +6,7 @@ import pytest
 
 from spamnb import limits
 from spamnb.mail.html import read_html
+from spamnb.mail.links import hosts_of
 
 HIDING = [
     "display:none",
@@ -83,6 +84,17 @@ PAGES = [
     "<style>.h{display:none} div > p{display:block!important}</style><div><p class=h>shown",
     "<style>div p{background:#000}</style><div><p style=color:#fff>shown",
     "<style>@import 'a;b'; /* p{display:none} */ b{display:none}</style><p>shown<b>secret",
+    # Backgrounds of elements that need no tag
+    "<style>body{background:#000} p{color:#fff}</style><p>shown",
+    "<font color=white>shown</font><style>body{background:url(a.png)}</style>",
+    "<html><style>html{background:#000}</style><body><font color=white>shown",
+    "<style>body{background:#fff}</style><font color=white>secret</font>shown",
+    "<style>body{background:#eee}</style><body><font color=#eee>secret</font>shown",
+    "<style>tbody{background:#000}</style><table><tr><td><font color=white>shown",
+    "<style>tr{background:#000}</style><table><td><font color=white>shown",
+    "<style>tr{background:#000}</style><table><tr><td><font color=black>secret</table>shown",
+    "<table><col style=background:#000><tr><td><font color=white>shown",
+    "<table><colgroup bgcolor=black><tr><td><font color=white>shown",
     # Implied and misplaced end tags
     '<p style="display:none">secret<p>shown',
     "<p hidden><b>secret<div>shown",
@@ -165,6 +177,11 @@ def test_urls_are_whole_and_links_come_first():
     ]
     assert urls[3].endswith("//text.example/a")
     assert urls[4:] == ["//image.example/a.png"]
+
+
+@pytest.mark.parametrize("link", ["&#1;http://a.example", "\\\\a.example", "/\\a.example"])
+def test_a_link_that_only_a_browser_would_follow(link):
+    assert hosts_of(read_html(f'<a href="{link}">').urls) == ["a.example"]
 
 
 def test_images_and_hidden_links_do_not_crowd_out_links():

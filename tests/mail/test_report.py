@@ -1,6 +1,7 @@
 """SpamAssassin's report stands for the original that it encloses, and a fake one does not."""
 
 import email
+from base64 import encodebytes
 
 import pytest
 
@@ -84,3 +85,8 @@ def test_a_forwarded_report_is_the_forwarders_message(report):
     forward += b"--f\nContent-Type: message/rfc822\n\n" + report + b"\n--f--\n"
     assert identity(forward) != identity(ORIGINAL)
     assert all(map(reads_as_original, attached_messages(forward)))
+
+
+def test_an_encoded_attachment_of_that_shape_is_read_whole():
+    header = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+    assert "prize" in Tokenizer().tokens(header + encodebytes(wrapped(RULES + PITCH)))
