@@ -84,7 +84,8 @@ def test_a_forwarded_report_is_the_forwarders_message(report):
     forward = b"Subject: look\nContent-Type: multipart/mixed; boundary=f\n\n--f\n\nSpamAssassin?\n"
     forward += b"--f\nContent-Type: message/rfc822\n\n" + report + b"\n--f--\n"
     assert identity(forward) != identity(ORIGINAL)
-    assert all(map(reads_as_original, attached_messages(forward)))
+    (attached,) = attached_messages(forward)
+    assert reads_as_original(attached)
 
 
 def test_an_encoded_attachment_of_that_shape_is_read_whole():

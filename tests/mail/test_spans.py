@@ -18,7 +18,7 @@ def test_searches_agree_with_pythons():
         assert has_control(data[start:end]) == any(code < 32 for code in data[start:end])
 
 
-def test_a_memo_may_forget_but_never_confuses():
+def test_a_cache_may_forget_but_never_confuses():
     cache = SpanCache()
     for data, start, end in samples(20_000):
         key = data[start:end]
