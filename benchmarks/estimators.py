@@ -14,10 +14,10 @@ from scipy import sparse
 from sklearn import naive_bayes as sklearn_bayes
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.metrics import f1_score, precision_score, recall_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 import spamnb
-from benchmarks import inputs
+from benchmarks import inputs, translations
 from benchmarks.harness import Row, Run, best_of, speed_row
 
 VOCABULARY = 2**20
@@ -36,14 +36,27 @@ ALPHABETS = {"Cyrillic": 0x430, "Arabic": 0x621, "Devanagari": 0x915, "Thai": 0x
 FIRST_HAN, COMMON_HAN = 0x4E00, 3000
 UNSPACED = ("Thai", "Han")
 ALPHAS = (1, 0.3, 0.1, 0.03, 0.01)
+RUN_CHARS = (0, 4, 5, 6)
+WITH_RUNS = ("Thai", "Khmer", "Dzongkha", "Arabic")
+SHUFFLES = 3
 # How far each pipeline's F1 may be below scikit-learn's.
 ALLOWED_SHORTFALL = {"MultinomialNB": 0.0, "BernoulliNB": 0.1, "ComplementNB": 0.0}
 
 Data = tuple[Any, np.ndarray]
+Case = tuple[str, str]  # a corpus and its script, or a kind of translation and its language
 
 
 def rows(run: Run) -> Iterator[Row]:
-    for section in accuracy, alphas, streaming, batches, tokenizing, mixed:
+    for section in (
+        accuracy,
+        alphas,
+        run_lengths,
+        streaming,
+        streaming_texts,
+        batches,
+        tokenizing,
+        mixed,
+    ):
         yield from section(run)
 
 
@@ -51,12 +64,12 @@ def accuracy(run: Run) -> Iterator[Row]:
     """Three-fold F1 at default arguments: behind Tokenizer, and scikit-learn's own pipeline."""
     cases = [(corpus, "Latin") for corpus in TEXT_CORPORA]
     cases += [(corpus, script) for corpus in RESPELLED_CORPORA for script in (*ALPHABETS, "Han")]
-    for corpus, script in cases:
+    for case in cases + translations.CASES:
         for name, shortfall in ALLOWED_SHORTFALL.items():
-            job = f"{name}: F1 on {corpus} in {script} script"
+            job = f"{name}: F1 on {described(case)}"
             if run.wants(job):
-                ours = f1(getattr(spamnb, name)(), spamnb.Tokenizer, corpus, script)
-                peer = f1(getattr(sklearn_bayes, name)(), CountVectorizer, corpus, script)
+                ours = f1(getattr(spamnb, name)(), spamnb.Tokenizer, case)
+                peer = f1(getattr(sklearn_bayes, name)(), CountVectorizer, case)
                 target = f"within {shortfall}" if shortfall else "higher"
                 met = ours > peer - shortfall
                 yield Row(job, f"{ours:.3f}", f"{peer:.3f}", f"{ours - peer:+.3f}", target, met)
@@ -69,30 +82,57 @@ def alphas(run: Run) -> Iterator[Row]:
             job = f"{name}: F1 at each alpha of {ALPHAS} on {corpus}"
             if run.wants(job):
                 estimators = (getattr(spamnb, name)(alpha=alpha) for alpha in ALPHAS)
-                scores = (f1(each, spamnb.Tokenizer, corpus, "Latin") for each in estimators)
+                scores = (f1(each, spamnb.Tokenizer, (corpus, "Latin")) for each in estimators)
                 yield Row(job, ", ".join(f"{score:.3f}" for score in scores), "")
 
 
-def f1(estimator: Any, tokenizer: type, corpus: str, script: str) -> float:
+def run_lengths(run: Run) -> Iterator[Row]:
+    """Why `Tokenizer` counts runs of letters in some alphabets, and of what length."""
+    for case in [("enron1", "Thai"), *translations.CASES]:
+        job = f"MultinomialNB: F1 at each run_chars of {RUN_CHARS} on {described(case)}"
+        if case[1] in WITH_RUNS and run.wants(job):
+            tokenizers = (partial(spamnb.Tokenizer, run_chars=size) for size in RUN_CHARS)
+            scores = (f1(spamnb.MultinomialNB(), each, case) for each in tokenizers)
+            yield Row(job, ", ".join(f"{score:.3f}" for score in scores), "")
+
+
+def described(case: Case) -> str:
+    return "{} in {}".format(*case) + ("" if case in translations.CASES else " script")
+
+
+def f1(estimator: Any, tokenizer: Callable[[], Any], case: Case) -> float:
     scores = [
         f1_score(unseen[1], estimator.fit(*training).predict(unseen[0]))
-        for training, unseen in folds(tokenizer, corpus, script)
+        for training, unseen in folds(tokenizer, case)
     ]
     return float(np.mean(scores))
 
 
 @lru_cache(maxsize=2)
-def folds(tokenizer: type, corpus: str, script: str) -> list[tuple[Data, Data]]:
-    """The folds of `cross_val_score(pipeline, cv=3)`, tokenized once for all estimators."""
-    pairs = list(inputs.corpus(corpus))
-    texts = np.array([respelled(body(message), script) for _, message in pairs], object)
-    y = np.array([label == "spam" for label, _ in pairs])
+def folds(tokenizer: Callable[[], Any], case: Case) -> list[tuple[Data, Data]]:
+    """The folds of `cross_val_score`, tokenized once for all estimators."""
+    texts, y = labelled(case)
+    splitter = StratifiedKFold(3)
+    if case in translations.CASES:  # They are in order of topic, and some sets are small.
+        splitter = RepeatedStratifiedKFold(n_splits=3, n_repeats=SHUFFLES, random_state=0)
     found = []
-    for training, unseen in StratifiedKFold(3).split(texts, y):
+    for training, unseen in splitter.split(texts, y):
         fitted = tokenizer()
         X = fitted.fit_transform(texts[training])
         found.append(((X, y[training]), (fitted.transform(texts[unseen]), y[unseen])))
     return found
+
+
+@lru_cache(maxsize=1)
+def labelled(case: Case) -> Data:
+    if case in translations.CASES:
+        pairs = translations.texts(*case)
+    else:
+        corpus, script = case
+        mail = inputs.corpus(corpus)
+        pairs = [(respelled(body(message), script), label == "spam") for label, message in mail]
+    texts, y = zip(*pairs, strict=True)
+    return np.array(texts, object), np.array(y)
 
 
 def body(message: bytes) -> str:
@@ -100,7 +140,7 @@ def body(message: bytes) -> str:
 
 
 def respelled(text: str, script: str) -> str:
-    """English in another script, for want of labelled text in other languages."""
+    """English in another script, for want of labelled spam in other languages."""
     if script == "Latin":
         return text
 
@@ -130,6 +170,23 @@ def streaming(run: Run) -> Iterator[Row]:
         )
         yield speed_row(f"{job}, against scikit-learn", ours, sklearn, 50)
         yield speed_row(f"{job}, against river", ours, river, 5)
+
+
+def streaming_texts(run: Run) -> Iterator[Row]:
+    """At this width the estimator looks each column up in a table of those that it has seen."""
+    for corpus in "sms", "enron1":
+        for name in "MultinomialNB", "BernoulliNB":
+            job = f"{name}: predict, then learn, one row of Tokenizer's from {corpus}"
+            if not run.wants(job):
+                continue
+            texts, y = labelled((corpus, "Latin"))
+            X = spamnb.Tokenizer().transform(texts[: ROWS_BEFORE_STREAM + STREAMED_ROWS])
+            ours, sklearn = best_of(
+                run.repeat,
+                partial(stream, getattr(spamnb, name), X, y, STREAMED_ROWS),
+                partial(stream, getattr(sklearn_bayes, name), X, y, STREAMED_ROWS_FOR_SKLEARN),
+            )
+            yield speed_row(f"{job}, against scikit-learn", ours, sklearn, 50)
 
 
 def stream(kind: type, X: Any, y: np.ndarray, n_rows: int) -> float:

@@ -25,6 +25,7 @@ from spamnb.rows import Array
 NEVER_LEARNED = "Cannot unlearn these rows: they were not learned with these labels and weights."
 ROUNDING = 1e-12  # the share of a sum that may be rounding error
 _OVERDRAFT = 1e-9  # Wider, since a sum also carries the error of larger values it once had.
+_MANY_ROWS = 1000  # With fewer, the number of calls to NumPy matters more than their work.
 S = TypeVar("S", bound="Statistics")
 
 
@@ -61,6 +62,19 @@ def remainder(sums: Array, removed: Array) -> Array:
     if (left < -slack(sums)).any():
         raise ValueError(NEVER_LEARNED)
     return np.where(left > ROUNDING * sums, left, 0.0)
+
+
+def _best_classes(joint: Array) -> Array:
+    """`joint.argmax(axis=1)`, which would first copy an array that is stored class by class."""
+    if joint.flags.c_contiguous or len(joint) < _MANY_ROWS:
+        best: Array = joint.argmax(axis=1)
+        return best
+    highest = joint.max(axis=1)
+    best, is_ahead = np.zeros(len(joint), np.intp), np.ones(len(joint), bool)
+    for own in joint.T[:-1]:
+        is_ahead &= own < highest
+        best += is_ahead
+    return best
 
 
 class NaiveBayes(Parameters, ABC, Generic[S]):
@@ -207,7 +221,7 @@ class NaiveBayes(Parameters, ABC, Generic[S]):
         rows = self._read(X)
         self._check_columns(X, rows.shape[1], wider=isinstance(rows, SparseMatrix))
         if rows.shape[1] > self.n_features_in_:
-            rows = rows.first_columns(self.n_features_in_)
+            rows = rows.only(rows.indices < self.n_features_in_, self.n_features_in_)
         joint = self._log_likelihood(self._statistics, rows)
         joint += self._log_prior()
         return joint
@@ -238,9 +252,10 @@ class NaiveBayes(Parameters, ABC, Generic[S]):
     def _possible_joint(self, X: Any) -> tuple[Array, Array]:
         """The joint log-probabilities and best classes. A row no class allows gets the prior."""
         joint = self.predict_joint_log_proba(X)
-        if joint.item(joint.argmin()) == -math.inf:
+        flat = joint.ravel("K")
+        if flat.item(flat.argmin()) == -math.inf:
             joint[np.isneginf(joint).all(axis=1)] = self._log_prior()
-        return joint, joint.argmax(axis=1)
+        return joint, _best_classes(joint)
 
     def _log_odds_against_best(self, X: Any) -> Array:
         joint, best = self._possible_joint(X)

@@ -15,6 +15,8 @@ from spamnb.counts.places import Places, distinct
 from spamnb.counts.tables import BernoulliTable, CountTable
 from spamnb.estimators.base import NEVER_LEARNED, ROUNDING, remainder, slack
 from spamnb.estimators.inputs import Matrix, SparseMatrix, as_sparse, check_non_negative
+from spamnb.estimators.products import arrange, sums_by_class, weighted_sums
+from spamnb.estimators.run_columns import are_texts_without_runs, is_no_run, without_runs
 from spamnb.rows import Array
 
 T = TypeVar("T", bound=CountTable)
@@ -24,11 +26,11 @@ _HASHED_WIDTH = 2**20
 _LARGE_TABLE = 2**22
 _FEW_ENTRIES = 1024  # Fewer are done with before SciPy has set up a product.
 _COLUMNS_PER_ENTRY = 4  # A pass over this many columns costs about as much as one scattered entry.
-_FEW_CLASSES = 2  # Up to here, a sparse product for each class beats one product for them all.
-_BLOCK = 2**14  # This many converted values stay in the processor's cache until they are used.
 
 
 class CountStatistics(Generic[T]):
+    _lacks_runs = False  # See run_columns.py. It passes to all that this is merged with.
+
     def __init__(self, kind: type[T], n_classes: int, width: int, *, packed: bool) -> None:
         self.width = width
         self._seen_only = False
@@ -53,10 +55,17 @@ class CountStatistics(Generic[T]):
         if self._places is None:
             self._count(X, classes, weights)
             return
-        rows = as_sparse(X)
+        rows = self._entries(X)
+        # Usually every place has a count and will keep one, so that they need not be looked at.
+        stays_full = self._n_seen == len(self._places) - 1 and _all_count(rows.data, weights)
         places = self._admit(rows.indices)
-        with self._changing(places):
-            self._count(rows.with_columns(places, self.table.n_features), classes, weights)
+        rows = rows.with_columns(places, self.table.n_features)
+        if stays_full:
+            self._count(rows, classes, weights)
+            self._n_seen = len(self._places) - 1
+        else:
+            with self._changing(places):
+                self._count(rows, classes, weights)
 
     def _count(self, X: Matrix, classes: Array, weights: Array) -> None:
         table = self.table
@@ -65,7 +74,7 @@ class CountStatistics(Generic[T]):
             table.add(X, classes, weights)
             return
         n_classes = len(table.counts)
-        counts = _sums_by_class(X, classes, weights, n_classes)
+        counts = sums_by_class(X, classes, weights, n_classes)
         table.add_block(counts, np.bincount(classes, weights, n_classes))
 
     def plan_removal(self, X: Matrix, classes: Array, weights: Array) -> Callable[[], None]:
@@ -96,6 +105,11 @@ class CountStatistics(Generic[T]):
 
     def _add_sums(self, sums: Mapping[str, Array], classes: Array) -> None:
         """Add a result of `arrays`, whose class i is `classes[i]` here."""
+        if sums["lacks_runs"] and not self._lacks_runs:
+            self._lacks_runs = True
+            self._pack()  # which drops those that it has
+        if self._lacks_runs:
+            sums = without_runs(sums)
         table, counts, places = self.table, sums["counts"], self._admit(sums["columns"])
         owners, entries = counts.nonzero()
         positions = classes[owners] * table.counts.shape[1] + places[entries]
@@ -126,8 +140,12 @@ class CountStatistics(Generic[T]):
         self.table.grow(len(self._places))
         return places
 
-    def _placed(self, X: Matrix) -> SparseMatrix:
+    def _entries(self, X: Matrix) -> SparseMatrix:
         rows = as_sparse(X)
+        return rows.only(is_no_run(rows.indices), rows.shape[1]) if self._lacks_runs else rows
+
+    def _placed(self, X: Matrix) -> SparseMatrix:
+        rows = self._entries(X)
         if self._places is None:
             return rows
         return rows.with_columns(self._places.find(rows.indices), self.table.n_features)
@@ -153,6 +171,13 @@ class CountStatistics(Generic[T]):
         widened[:, self._places.columns[1:]] = values[:, 1:]
         return widened
 
+    def weights_by_column(self, slopes: Array) -> Array:
+        """The same, with 0 for the columns that are left out of X."""
+        weights = self.by_column(slopes)
+        if self._lacks_runs:
+            weights *= is_no_run(np.arange(self.width))
+        return weights
+
     # Saving
 
     def arrays(self) -> dict[str, Array]:
@@ -163,6 +188,7 @@ class CountStatistics(Generic[T]):
             "counts": table.counts[:, places],
             "totals": table.totals,
             "documents": table.documents,
+            "lacks_runs": np.array(self._lacks_runs),
         }
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -172,6 +198,8 @@ class CountStatistics(Generic[T]):
         if not in_range or sums["counts"].shape != (n_classes, len(columns)):
             raise ValueError("its counts do not match its classes and columns")
         check_non_negative(sums["counts"].astype(np.float64).ravel(), "counts")
+        unsaid = np.array(are_texts_without_runs(columns, self.width))
+        sums["lacks_runs"] = arrays.get("lacks_runs", unsaid)
         self._add_sums(sums, np.arange(n_classes))
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -213,14 +241,14 @@ class CountStatistics(Generic[T]):
                 evidence *= X.data
                 few_rows: Array = X.sum(evidence).T + table.baseline()
                 return few_rows
-        likelihood = _weighted_sums(X, self.table_slopes())
+        likelihood = weighted_sums(X, self.table_slopes())
         likelihood += table.baseline()
         return likelihood
 
     def table_slopes(self) -> Array:
         """What a value of 1 adds to each class's log-likelihood, in each column of the table."""
         if self._slopes is None:
-            self._slopes = _arrange(self._slopes_of(self.table.used_counts.copy()))
+            self._slopes = arrange(self._slopes_of(self.table.used_counts.copy()))
         return self._slopes
 
     def column_slopes(self, columns: Array) -> Array:
@@ -285,49 +313,11 @@ class BernoulliStatistics(CountStatistics[BernoulliTable]):
         return lacking
 
 
+def _all_count(values: Array, weights: Array) -> bool:
+    """Whether every value is above zero under every weight."""
+    least = values.item(values.argmin()) if len(values) else 1
+    return bool(least * weights.item(weights.argmin()) > 0)
+
+
 def _is_large(n_classes: int, width: int) -> bool:
     return width >= _HASHED_WIDTH and n_classes * width >= _LARGE_TABLE
-
-
-def _sums_by_class(X: Matrix, classes: Array, weights: Array, n_classes: int) -> Array:
-    """The weighted sum of each class's rows, shaped (classes, features)."""
-    n_rows, width = X.shape
-    if isinstance(X, SparseMatrix):
-        # Each class gets its own run of columns, so the cost does not grow with their number.
-        size = n_classes * width
-        columns = X.spread((classes * width).astype(np.int32 if size < 2**31 else np.int64))
-        columns += X.indices
-        side_by_side = SparseMatrix(X.indptr, columns, X.data, size).to_scipy()
-        sums: Array = side_by_side.T @ weights
-        return sums.reshape(n_classes, width)
-    membership = np.zeros((n_rows, n_classes))
-    membership[np.arange(n_rows), classes] = weights
-    sums = np.zeros((n_classes, width))
-    for rows, block in _float_blocks(X):
-        sums += membership[rows].T @ block
-    return sums
-
-
-def _arrange(slopes: Array) -> Array:
-    """Slopes shaped (classes, features), in the memory order that `_weighted_sums` reads."""
-    return slopes if len(slopes) <= _FEW_CLASSES else np.asfortranarray(slopes)
-
-
-def _weighted_sums(X: Matrix, slopes: Array) -> Array:
-    """`X @ slopes.T`."""
-    if not isinstance(X, SparseMatrix):
-        return np.concatenate([block @ slopes.T for _, block in _float_blocks(X)])
-    matrix = X.to_scipy()
-    if len(slopes) <= _FEW_CLASSES:
-        return np.column_stack([matrix @ own for own in slopes])
-    sums: Array = matrix @ slopes.T
-    return sums
-
-
-def _float_blocks(X: Array) -> Iterator[tuple[slice, Array]]:
-    """Runs of rows as floats, which the fast matrix routines need."""
-    # At least 32 rows, or a wide X would spend its time reading the other operand.
-    step = len(X) if X.dtype == np.float64 else max(32, _BLOCK // X.shape[1])
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
-        yield rows, X[rows].astype(np.float64, copy=False)

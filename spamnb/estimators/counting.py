@@ -132,7 +132,7 @@ class CountingNB(NaiveBayes[C]):
         joint log-probability of each class. For BernoulliNB, X is the binarized input.
         """
         slopes = _boundary(self._table_slopes())
-        return self._statistics.by_column(slopes)
+        return self._statistics.weights_by_column(slopes)
 
     @property
     def intercept_(self) -> Array:

@@ -50,8 +50,8 @@ class SparseMatrix(Rows):
     def to_scipy(self) -> Any:
         return sparse.csr_array((self.data, self.indices, self.indptr), shape=self.shape)
 
-    def first_columns(self, width: int) -> "SparseMatrix":
-        kept = self.indices < width
+    def only(self, kept: Array, width: int) -> "SparseMatrix":
+        """The entries that a mask chooses."""
         return SparseMatrix(offsets(kept)[self.indptr], self.indices[kept], self.data[kept], width)
 
 

@@ -116,6 +116,17 @@ class Features:
         """The tokens, their stems, pairs of neighbours, and the lengths of numbers."""
         self._scan(field, text, KIND_BITS, True)
 
+    def runs(self, row: i64, field: Field, letters: str, size: i64) -> None:
+        """Adds every `size` letters in a row to a message that has been read already."""
+        current, self._row_key = self._row_key, row << _COLUMN_BITS
+        for start in range(i64(len(letters)) - size + 1):
+            hashed = field.salt
+            for i in range(start, start + size):
+                hashed = (hashed * _PAIR_MIX + i64(ord(letters[i])) * _BASE) & _MASK
+            spelling = f"*{letters[start : start + size]}*" if self._is_spelled else ""
+            self._add(field.group.column(hashed), _DERIVED, spelling)
+        self._row_key = current
+
     def spellings(self) -> dict[int, str]:
         """The readable form of each column."""
         found: dict[int, str] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,8 +10,14 @@ import numpy as np
 
 from spamnb import limits
 from spamnb.estimators.params import Parameters
+from spamnb.estimators.run_columns import RUNS
 from spamnb.features.columns import counted
-from spamnb.features.messages import Message, batches, features_of, spell
+from spamnb.features.cutting import shown_ends
+from spamnb.features.fields import TEXT
+from spamnb.features.groups import Group
+from spamnb.features.hashing import Features, Field
+from spamnb.features.messages import Message, as_raw, batches, features_of
+from spamnb.raw import Raw
 from spamnb.rows import N_FEATURES, offsets
 
 if TYPE_CHECKING:
@@ -18,16 +25,33 @@ if TYPE_CHECKING:
 
     from spamnb.estimators.counting import CountingNB
 
+# These alphabets join words without spaces, and unlike in Chinese, two characters say little.
+_JOINED_WORDS = re.compile(
+    "["
+    "\u0620-\u065f\u066e-\u06d3"  # Arabic, which joins articles and prepositions to their nouns
+    "\u0e00-\u109f"  # Thai, Lao, Tibetan and Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "]+"
+)
+_RUN = Field("", Group("runs", RUNS.start, len(RUNS), 1.0))
+# The rows "F1 at each run_chars" of benchmarks/estimators.py show the choice.
+_RUN_CHARS = 5
+
 
 class Tokenizer(Parameters):
     """Turns mail, plain text (str) and named fields (a mapping) into feature counts.
 
     Features are hashed into 2**22 columns, so there is nothing to fit. Of each text part,
-    `max_chars` characters are read: two thirds from its start and the rest from its end.
+    `max_chars` characters are read: two thirds from its start and the rest from its end. In
+    plain text in Thai, Lao, Khmer, Myanmar, Tibetan or Arabic script, every `run_chars` letters in
+    a row are a feature too, unless that is 0.
     """
 
-    def __init__(self, max_chars: int = limits.TEXT_CHARS) -> None:
+    run_chars = 0  # for a pickle of release 0.1.0, whose pipeline was fitted without runs
+
+    def __init__(self, max_chars: int = limits.TEXT_CHARS, run_chars: int = _RUN_CHARS) -> None:
         self.max_chars = max_chars
+        self.run_chars = run_chars
 
     def fit(self, X: Iterable[Message] = (), y: object = None) -> Self:
         return self
@@ -39,7 +63,7 @@ class Tokenizer(Parameters):
         nothing = np.zeros(0, np.int32)
         pieces = [(nothing, nothing, nothing)]
         for batch in self._batches(X):
-            indptr, columns, counts = counted(features_of(batch, self.max_chars))
+            indptr, columns, counts = counted(self._features(batch))
             pieces.append((np.diff(indptr), columns.view(np.int32), counts))
         sizes, columns, counts = map(np.concatenate, zip(*pieces, strict=True))
         return csr_matrix(
@@ -51,7 +75,7 @@ class Tokenizer(Parameters):
 
     def tokens(self, message: Message) -> list[str]:
         """One message's distinct features as readable text."""
-        return list(spell(message, self.max_chars).values())
+        return list(self._features([as_raw(message)], is_spelled=True).spellings().values())
 
     def strongest_words(
         self, estimator: CountingNB[Any], messages: Iterable[Message], n: int = 10
@@ -75,7 +99,7 @@ class Tokenizer(Parameters):
             raise ValueError(f"n must be at least 1, not {n}")
         spellings: dict[int, str] = {}
         for batch in self._batches(messages):
-            spellings |= features_of(batch, self.max_chars, is_spelled=True).spellings()
+            spellings |= self._features(batch, is_spelled=True).spellings()
         words = list(spellings.values())
         leads = estimator._leads(np.fromiter(spellings, np.int64, len(spellings)))
         return {
@@ -83,9 +107,20 @@ class Tokenizer(Parameters):
             for class_, own in zip(classes, leads, strict=True)
         }
 
+    def _features(self, batch: list[Raw], *, is_spelled: bool = False) -> Features:
+        features = features_of(batch, self.max_chars, is_spelled=is_spelled)
+        for row, raw in enumerate(batch if self.run_chars else ()):
+            text = raw.get(TEXT) if isinstance(raw, dict) else raw
+            if isinstance(text, str) and not text.isascii():
+                for letters in _JOINED_WORDS.findall(shown_ends(text, self.max_chars)):
+                    features.runs(row, _RUN, letters, self.run_chars)
+        return features
+
     def _batches(self, X: Iterable[Message]) -> Iterable[list[Any]]:
         if self.max_chars < 1:
             raise ValueError(f"max_chars must be at least 1, not {self.max_chars}")
+        if self.run_chars < 0:
+            raise ValueError(f"run_chars must be 0 or more, not {self.run_chars}")
         return batches(X)
 
     def __sklearn_tags__(self) -> Any:

@@ -122,3 +122,15 @@ for model in BernoulliNB(), CategoricalNB(), GaussianNB(), MixedNB(), Multinomia
 assert not {"sklearn", "pandas"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("n_classes", [1, 2, 4, 5])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_many_dense_rows_match_scikit_learn(counting_kind, n_classes, dtype):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(4, size=(4000, 40)).astype(dtype), np.arange(4000) % n_classes
+    X[::7] = 0  # Where the priors are equal these tie, and the first class wins.
+    ours = counting_kind().fit(X, y)
+    theirs = getattr(naive_bayes, counting_kind.__name__)().fit(X, y)
+    assert_array_equal(ours.predict(X), ours.predict_joint_log_proba(X).argmax(axis=1))
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), 1e-9)

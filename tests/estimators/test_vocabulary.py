@@ -61,6 +61,16 @@ def test_the_vocabulary_follows_every_update(counting_kind, tmp_path):
     assert_allclose(estimator.unlearn(X, Y).predict_proba(X), 1 / 3)
 
 
+def test_a_column_with_nothing_in_it_stays_unseen(counting_kind):
+    zeros = X[60].copy()
+    zeros.data[:] = 0
+    for row, weight in (zeros, 1), (X[60], 0):
+        estimator = counting_kind().fit(X[OLD], Y[OLD]).partial_fit(row, [0], sample_weight=weight)
+        estimator.unlearn(zeros, [0], weight).partial_fit(X[61], Y[61:62])
+        rows = [*range(60), 61]
+        assert_textbook(estimator, X[rows], Y[rows], X[NEW])
+
+
 def test_unlearning_an_unseen_column_is_refused(counting_kind):
     estimator = counting_kind().fit(X[OLD], Y[OLD])
     with pytest.raises(ValueError, match="not learned"):
@@ -133,7 +143,7 @@ def test_memory_and_pickles_follow_the_features_seen(counting_kind, vocabulary):
 
 def test_places_stay_with_their_columns():
     places, known = Places(), {}
-    for size in [1, 1, 3, 50, 2, 3000, 40]:
+    for size in [1, 1, 3, 50, 2, 150, 199, 0, 3000, 40, 20_000, 190]:
         columns = np.random.default_rng(size).integers(5000, size=size) * 1024
         assert places.find(columns).tolist() == [known.get(column, 0) for column in columns]
         known |= dict(zip(columns, places.admit(columns), strict=True))
