@@ -1,4 +1,8 @@
-"""From messages to verdicts: read them, get the counts that they need, and judge."""
+"""From messages to verdicts: read them, get the counts that they need, and judge.
+
+SpamAssassin's report is read as the original that it encloses. An imitation could hide its own
+text that way, so a report is also spam if it is spam when it is read whole.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,6 +13,8 @@ from spamnb.filtering.batch import Batch
 from spamnb.filtering.judging import judge
 from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.verdict import Verdict
+from spamnb.mail.mime import whole_report
+from spamnb.raw import Raw
 from spamnb.replica.follower import Replica
 from spamnb.rows import Array
 
@@ -37,7 +43,9 @@ def classify_for_users(
 ) -> list[Verdict]:
     replica.refresh()
     verdicts: list[Verdict] = []
+    raws: list[Raw] = []
     for batch in map(Batch, batches(messages)):
+        raws += batch.messages
         rows = weigh(*batch.vectors())
         names = users[len(verdicts) : len(verdicts) + len(batch.messages)]
         views = [replica.known_view(name) for name in names]
@@ -47,7 +55,19 @@ def classify_for_users(
                 continue
             for i, view in enumerate(views):
                 verdicts += judge(view, rows.row(i), batch.only(i))
+    for i, whole in unjudged_reports(raws, verdicts):
+        if (verdict := classify_for_users(replica, [whole], [users[i]])[0]).is_spam:
+            verdicts[i] = verdict
     return verdicts
+
+
+def unjudged_reports(messages: list[Raw], verdicts: list[Verdict]) -> list[tuple[int, bytes]]:
+    """The place and the whole of each report whose original is not spam."""
+    return [
+        (i, whole)
+        for i, raw in enumerate(messages)
+        if isinstance(raw, bytes) and not verdicts[i].is_spam and (whole := whole_report(raw))
+    ]
 
 
 def _verdicts(
@@ -56,4 +76,8 @@ def _verdicts(
     view = replica.view(user, columns if len(batch.messages) == 1 else None, batch.sender_keys)
     rows = weigh(indptr, columns)
     with replica.lock:
-        return judge(view, rows, batch)
+        verdicts = judge(view, rows, batch)
+    for i, whole in unjudged_reports(batch.messages, verdicts):
+        if (verdict := classify(replica, user, whole)).is_spam:
+            verdicts[i] = verdict
+    return verdicts

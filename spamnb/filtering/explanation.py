@@ -10,6 +10,7 @@ from spamnb.features.columns import distinct, group_numbers, weigh
 from spamnb.features.groups import GROUPS
 from spamnb.features.messages import Message, as_raw, features_of
 from spamnb.filtering.batch import Batch
+from spamnb.filtering.classifying import unjudged_reports
 from spamnb.filtering.judging import judge
 from spamnb.filtering.verdict import Verdict
 from spamnb.replica.follower import Replica
@@ -48,7 +49,11 @@ def explain(replica: Replica, user: str, message: Message, top: int) -> Explanat
     view = replica.view(user, row.indices, batch.sender_keys)
     with replica.lock:
         (verdict,) = judge(view, row, batch)
-        return _explanation(verdict, view.scorer(), row, spellings, top)
+        explanation = _explanation(verdict, view.scorer(), row, spellings, top)
+    for _, whole in unjudged_reports(batch.messages, [verdict]):
+        if (of_whole := explain(replica, user, whole, top)).verdict.is_spam:
+            return of_whole
+    return explanation
 
 
 def _explanation(

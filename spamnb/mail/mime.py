@@ -3,10 +3,10 @@
 from spamnb import limits
 from spamnb.mail.headers import Headers, content_start, split
 from spamnb.mail.part import Part
-from spamnb.mail.report import original_in
+from spamnb.mail.report import MARK, original_in
 from spamnb.mail.walk import Walk
 
-__all__ = ["Mail", "Part", "parse"]
+__all__ = ["Mail", "Part", "parse", "whole_report"]
 
 
 class Mail:
@@ -38,3 +38,10 @@ def parse(
     if len(parts) > limits.PARTS:
         del parts[limits.PARTS // 2 : -limits.PARTS // 2]
     return Mail(raw, headers, walk.root, parts)
+
+
+def whole_report(raw: bytes) -> bytes | None:
+    """If `parse` takes this for a report, the same mail in a form that it reads whole."""
+    if MARK not in raw or parse(raw).raw is raw:
+        return None
+    return raw.replace(MARK, MARK.upper())

@@ -1,7 +1,8 @@
 """Find the original in the report that SpamAssassin puts in the place of spam.
 
-Anyone can send a message of that shape, to have an innocent "original" judged in place of their
-own text. So all that a reader would see of the wrapper must be the original's, or a report.
+Only the original is learned: a model that has learned the text of reports misses the spam that
+comes without one. But anyone can send a message of this shape, and a server may word its reports
+as it likes. So the checks here only decide what is learned, and the whole is judged as well.
 """
 
 import re
@@ -9,6 +10,9 @@ from typing import Final
 
 from spamnb.mail.headers import content_start, split
 from spamnb.mail.part import Part
+
+# The parameter on the part that holds the original.
+MARK: Final = b"x-spam-type"
 
 # A report has about 100 bytes for each rule.
 _REPORT_BYTES: Final = 16 << 10
@@ -27,6 +31,8 @@ def original_in(root: Part) -> bytes | None:
         return None
     report, enclosed = root.children
     if enclosed.parameters.get("x-spam-type") != "original" or not _is_report(report):
+        return None
+    if MARK not in root.message[enclosed.head : enclosed.start]:  # it is spelled in another way
         return None
     original = root.message[enclosed.start : enclosed.end]
     own_headers, _ = split(original, content_start(original), len(original))

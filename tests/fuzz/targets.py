@@ -19,7 +19,7 @@ from spamnb.filtering.lessons import identity
 from spamnb.mail.html import read_html
 from spamnb.mail.links import hosts_of, urls_in
 from spamnb.mail.marking import mark
-from spamnb.mail.mime import parse
+from spamnb.mail.mime import parse, whole_report
 from spamnb.mail.received import Hop
 from spamnb.mail.subject_tags import without_gateway_tags
 from spamnb.server.errors import ProtocolError
@@ -75,6 +75,8 @@ def mime(data):
     assert all(0 <= part.start <= part.end <= len(data) for part in parse(data).parts)
     assert spell(data)
     assert len(identity(data)) == 16
+    whole = whole_report(data) or data
+    assert parse(whole).raw is whole
 
 
 def disguises(data):
@@ -176,6 +178,17 @@ Content-Transfer-Encoding: base64
 aGVsbG8=
 --a--
 """
+_REPORT = b"""Content-Type: multipart/mixed; boundary=a
+
+--a
+
+SpamAssassin
+--a
+Content-Type: message/rfc822; x-spam-type=original
+
+A: b
+--a--
+"""
 _PAGE = b"""<style>@media x{a>.b:c{color:hsl(1,2%,3%)}} p.h,#i{font:0/0 a!important}</style>
 <body bgcolor=red><table><td style="color:rgba(1,2,3,0);font-size:.1em"><b><p class=h>&#x41;</b>
 <!--[if mso]><a href='//a?&amp;'>a<![endif]--></table><svg><text><![CDATA[b]]></text></svg>"""
@@ -184,7 +197,7 @@ _LINE_ENDS = [b"\n", b"\r\n", b"\n\n", b"\r\n\r\n", b"\n ", b"\n\t", b"\xef\xbb\
 
 
 def _mail():
-    return [_NESTED, *(path.read_bytes() for path in sorted((SAMPLE / "new").iterdir()))]
+    return [_NESTED, _REPORT, *(path.read_bytes() for path in sorted((SAMPLE / "new").iterdir()))]
 
 
 def _mailboxes():

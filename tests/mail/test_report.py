@@ -8,8 +8,9 @@ import pytest
 from spamnb import SpamFilter, Tokenizer
 from spamnb.filtering.lessons import identity
 from spamnb.sources.attached import attached_messages
+from spamnb.sources.mailboxes import read_path
 from tests.sources.layouts import spamassassin_reports
-from tests.support import run_spamnb
+from tests.support import SAMPLE, run_spamnb
 
 HEADER = b"From: Kim <kim@example.org>\nSubject: Rota\nMessage-ID: <1@example.org>\n"
 ORIGINAL = HEADER + b"\nThe greenhouse is fine.\n"
@@ -91,3 +92,56 @@ def test_a_forwarded_report_is_the_forwarders_message(report):
 def test_an_encoded_attachment_of_that_shape_is_read_whole():
     header = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
     assert "prize" in Tokenizer().tokens(header + encodebytes(wrapped(RULES + PITCH)))
+
+
+HAM, SPAM = (
+    [item.message for item in read_path(str(SAMPLE / name))] for name in ("ham.mbox", "spam.mbox")
+)
+OFFER = b" ".join(b" ".join(each.partition(b"\n\n")[2].split()) for each in SPAM)[:2000]
+
+
+@pytest.fixture(scope="module")
+def model():
+    with SpamFilter() as model:
+        model.learn_many([*((each, "ham") for each in HAM), *((each, "spam") for each in SPAM)])
+        yield model
+
+
+def verdicts(model, message):
+    return {
+        model.classify(message),
+        model.classify_many(["a text", message])[1],
+        model.classify_for_users(["a text", message], [None, "ann"])[1],
+        model.explain(message).verdict,
+    }
+
+
+@pytest.mark.parametrize(
+    "imitation",
+    [
+        wrapped(RULES + OFFER),
+        wrapped(RULES.rstrip() + b" " + OFFER),
+        wrapped(RULES, original=wrapped(RULES + OFFER)),
+        wrapped(RULES + OFFER).replace(b"x-spam-type", b"X-Spam-Type"),
+        wrapped(RULES + OFFER).replace(b"x-spam-type", b"x-spam-type*0"),
+    ],
+    ids=["prose", "rule", "nested", "capitals", "sections"],
+)
+def test_an_imitation_is_judged_by_its_own_text(model, imitation):
+    assert not model.classify(ORIGINAL).is_spam
+    (verdict,) = verdicts(model, imitation)
+    assert verdict.is_spam
+
+
+def test_an_imitation_does_not_hide_a_blocked_sender():
+    imitation = wrapped(RULES, header=HEADER.replace(b".org>\nS", b".org.bad>\nS"))
+    assert reads_as_original(imitation)
+    with SpamFilter() as model:
+        model.block("@example.org.bad")
+        assert model.classify(imitation).reason == "blocked"
+
+
+def test_real_reports_get_the_verdicts_of_their_originals(model, tmp_path):
+    originals = [ORIGINAL, *HAM[:5], *SPAM[:5]]
+    for original, report in zip(originals, spamassassin_reports(tmp_path, originals), strict=True):
+        assert verdicts(model, report) == {model.classify(original)}
