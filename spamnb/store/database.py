@@ -18,6 +18,9 @@ class Database(Protocol):
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
+    def note_growth(self, messages: int) -> None:
+        """Say that so many were just inserted, for a database that plans queries by statistics."""
+
     def create(self, schema: Sequence[str]) -> bool:
         """Run a schema's statements in this database's dialect, within a write transaction."""
 

@@ -184,10 +184,9 @@ class Ledger:
         return {entry.digest for entry in failed if entry.domain in real}
 
     def insert(self, entries: Iterable[Entry]) -> None:
-        self._each(
-            f"INSERT INTO messages (owner, {_ENTRY}) VALUES (?,?,?,?,?,?,?,?,?,?)",
-            ((self.name, *e[:4], e.features or None, *e[5:]) for e in entries),
-        )
+        rows = [(self.name, *e[:4], e.features or None, *e[5:]) for e in entries]
+        self._each(f"INSERT INTO messages (owner, {_ENTRY}) VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+        self.database.note_growth(len(rows))
 
     def reweigh(self, entries: Iterable[Entry]) -> None:
         """Store weights and doubts, for those that still have that label and their features."""

@@ -157,10 +157,8 @@ class Postgres:
         stream = iter(rows)
         while made := list(islice(stream, _BATCH)):
             self._connected().cursor().executemany(sql.replace("?", "%s"), made)
-            if sql.startswith("INSERT INTO messages"):
-                self._note_growth(len(made))
 
-    def _note_growth(self, messages: int) -> None:
+    def note_growth(self, messages: int) -> None:
         """With stale statistics, the planner reads all of an owner's messages to find a few.
 
         Autovacuum renews them too late for a bulk import, and never within its transaction.

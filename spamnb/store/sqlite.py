@@ -63,6 +63,9 @@ class SQLite:
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connected().executemany(sql, rows)
 
+    def note_growth(self, messages: int) -> None:
+        """SQLite chooses the right indexes without statistics."""
+
     def peek(self, sql: str) -> list[Any] | None:
         """Run one query without waiting for a writer. None means that there is no answer now."""
         try:
