@@ -105,6 +105,9 @@ CORRECTIONS = 5000
 # Past this the oldest go. They take as much memory as corrections, and are not counted among them.
 AGREED_LESSONS = 2000
 
+# Kinds of good mail that one owner's model shields from imitations. Past this the oldest go.
+ORIGINALS = 500
+
 # The largest `--shared-after`. A lesson may have to find that many votes.
 AGREEING_USERS = 1000
 

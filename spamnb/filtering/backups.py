@@ -145,7 +145,7 @@ def _copy(transaction: Transaction, name: str, pieces: Iterable[Piece]) -> None:
     (ham, spam), now = ledger.count(), ledger.owner()
     owner = owner._replace(senders_version=now.senders_version, senders_after=now.senders_after)
     owner = transaction.recount(name, owner._replace(ham=ham, spam=spam)).owner
-    room = limits.CORRECTIONS + ledger.count_agreed()
+    room = limits.CORRECTIONS + limits.ORIGINALS + ledger.count_agreed()
     transaction.log(name, owner, corrections=list(corrections.values())[-room:])
 
 

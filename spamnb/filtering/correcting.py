@@ -6,6 +6,7 @@ from spamnb import limits
 from spamnb.filtering.verdict import Verdict
 from spamnb.learning import copies
 from spamnb.learning.copies import Reach
+from spamnb.replica.corrections import sender_of
 from spamnb.replica.stored import rows_of
 from spamnb.replica.view import View
 from spamnb.rows import HAM, LABELS, SPAM, Rows
@@ -50,6 +51,10 @@ def _reach_of_report(lesson: Lesson, before: Verdict, view: View, ledger: Ledger
     row = rows_of([lesson.features])
     own = [each for each in _near_copies(row, ledger) if each.digest != lesson.digest]
     shared = _near_copies(row, ledger.of(SHARED)) if view.own else []
+    # Imitations of a sender's good mail are no reason to believe a report of the real thing.
+    sender = sender_of(lesson.features)
+    if any(each.label == HAM and sender_of(each.features) == sender for each in own):
+        own = [each for each in own if sender_of(each.features) == sender]
     taught_alone = [each.label for each in own if each.digest in view.top.corrections.by_digest]
     stored = [each.label for each in shared + own]
     return copies.reach_of_report(stored, taught_alone, before.score, view.top.owner.noise)

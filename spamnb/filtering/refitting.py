@@ -8,7 +8,7 @@ import numpy as np
 
 from spamnb.counts.hashed import Counts, TableCounts
 from spamnb.counts.kinds import KINDS
-from spamnb.filtering import cutoff_fitting
+from spamnb.filtering import cutoff_fitting, originals
 from spamnb.learning import schedule, traces, weights
 from spamnb.learning.copies import WITHOUT_WEIGHT
 from spamnb.learning.examples import Examples
@@ -144,7 +144,8 @@ def _swap_in(
         part = transaction.recount(name, owner, counts)
         part.corrections.apply(ledger.corrections())
         view = view._replace(own=part) if view else View(transaction.settings, part)
-        transaction.log(name, cutoff_fitting.with_cutoffs(part.owner, view, view.scorer(), ledger))
+        owner = cutoff_fitting.with_cutoffs(part.owner, view, view.scorer(), ledger)
+        transaction.log(name, owner, corrections=originals.review(ledger, part.corrections))
         if owner.change - owner.change_at_refit < schedule.REFIT_CHANGE:
             thin(ledger, owner, transaction.settings)
 

@@ -11,14 +11,14 @@ import numpy as np
 from spamnb.counts.hashed import Counts, SortedCounts, TableCounts
 from spamnb.counts.scorer import Scorer
 from spamnb.features.groups import FEATURES_VERSION
-from spamnb.filtering import authserv_tally, correcting, cutoff_fitting, refitting
+from spamnb.filtering import authserv_tally, correcting, cutoff_fitting, originals, refitting
 from spamnb.filtering.ballots import Ballots, origin_of
 from spamnb.filtering.judging import judge
 from spamnb.filtering.sender_changes import SenderChanges
 from spamnb.learning import schedule, weights
 from spamnb.learning.copies import WITHOUT_WEIGHT, Reach
 from spamnb.mail.headers import Headers
-from spamnb.replica.corrections import remembered
+from spamnb.replica.corrections import remembered, sender_of
 from spamnb.replica.stored import count, examples_of, rows_of
 from spamnb.replica.view import View
 from spamnb.replica.writer import Transaction
@@ -70,6 +70,7 @@ class Trainer:
         self._draft: Counts | None = None  # made when something is counted
         self._changes: list[Change] = []
         self._corrections: dict[bytes, Correction] = {}
+        self._originals_may_change = False
         self._senders = SenderChanges(transaction, view, name)
         self.ballots = Ballots(transaction)
 
@@ -86,7 +87,8 @@ class Trainer:
                 fresh[lesson.digest] = lesson
         self._remove([stored.pop(digest) for digest in fresh if digest in stored])
         self._refresh(stored, lessons)
-        self._add(list(fresh.values()))
+        added = self._add(list(fresh.values()))
+        self._originals_may_change |= any(e.weight and sender_of(e.features) for e in added)
         return Tally(**outcomes)
 
     def learn_alone(self, lesson: Lesson) -> Tally:
@@ -112,6 +114,8 @@ class Trainer:
         room = correcting.to_make_room(self._remembered, self._ledger) if is_new else []
         self._corrections |= {each.digest: each for each in (*room, correction)}
         self._add([lesson], origin_of(lesson, has_failed=has_failed))
+        is_report = lesson.label == SPAM and not is_settled
+        self._originals_may_change |= is_report and bool(sender_of(lesson.features))
         if is_known:  # it is news only if the model had turned against it
             return Tally(known=1) if is_needless or verdict.label == "unsure" else Tally(learned=1)
         return Tally(moved=1) if stored else Tally(learned=1)
@@ -141,7 +145,8 @@ class Trainer:
         ham, spam = ledger.count(is_old)
         ledger.delete_all(is_old)
         self._note_numbers(ham, spam, -1)
-        gone = self._remembered.keys() - ledger.ids([*self._remembered]).keys()
+        taught = self._remembered.keys() - self._view.top.corrections.originals
+        gone = taught - ledger.ids([*taught]).keys()
         self._corrections |= {digest: correcting.forgotten(digest) for digest in sorted(gone)}
         return ham + spam
 
@@ -172,6 +177,8 @@ class Trainer:
         if now > then and not is_due:
             refitting.thin(self._ledger, owner, self._transaction.settings)
         corrections = list(self._corrections.values())
+        if self._originals_may_change:
+            corrections += originals.review(self._ledger, self._view.top.corrections)
         self._transaction.log(self._ledger.name, owner, self._changes, corrections)
         return must_refit
 
@@ -184,7 +191,7 @@ class Trainer:
 
     def _add(
         self, lessons: Sequence[Lesson], origin: int = Origin.BULK, features_version: int = 0
-    ) -> None:
+    ) -> list[Entry]:
         """The lessons were read just now, unless a `features_version` is given."""
         now, origin, version = int(time.time()), int(origin), features_version or FEATURES_VERSION
         domain_of = self._senders.domain_of
@@ -201,6 +208,7 @@ class Trainer:
             fresh = self._weighed(fresh)
         self._ledger.insert(fresh)
         self.ballots.add(self._ledger.name, fresh)
+        return fresh
 
     def _weighed(self, fresh: list[Entry]) -> list[Entry]:
         """Weigh new messages among stored ones, or a run of one class would tilt the model."""
@@ -283,6 +291,7 @@ class Trainer:
     def _note_numbers(self, ham: int, spam: int, sign: int) -> None:
         """Record that messages were added (+1), removed (-1) or read again (0)."""
         owner = self._owner
+        self._originals_may_change |= sign <= 0 and bool(self._view.top.corrections.originals)
         change_of = schedule.change_by_adding if sign > 0 else schedule.change_by_removing
         self._owner = owner._replace(
             ham=owner.ham + sign * ham,

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from spamnb.features.groups import HEADERS
-from spamnb.rows import HAM, SPAM, Array, Rows
+from spamnb.rows import HAM, SPAM, Array, Rows, offsets
 
 NEAR = 0.8  # the cosine from which two messages are near copies
 # Columns are hashes, so the highest few of a message's text are a random sample of it, and near
@@ -17,12 +17,14 @@ BLANK = 2**32 - 1  # fills the sketch of a very short text
 # In a ledger with a larger share of labels that look wrong, a lone report may well be a slip.
 SLIPS_ARE_COMMON = 0.005
 
+# Of the sketches that share a column, so many are enough to stand for a whole campaign.
+_MAX_SHARING = 32
 _BACK = np.arange(1, SKETCH + 1)
 _PACKED = struct.Struct(f"<{SKETCH}I")
 
 
 class Reach(IntEnum):
-    """What a message that was taught alone decides. The numbers are stored."""
+    """What a remembered message decides. The numbers are stored."""
 
     FORGOTTEN = 0
     ITSELF = 1
@@ -30,10 +32,12 @@ class Reach(IntEnum):
     DISPUTED = 3  # only itself, and it gets no weight, since stored near copies contradict it
     # It failed authentication, so it gets no weight and decides only near copies that fail too.
     FAILED_COPIES = 4
+    # Ham that spam imitates. It decides the near copies that its own sender wrote.
+    ORIGINAL = 5
 
 
 WITHOUT_WEIGHT = Reach.DISPUTED, Reach.FAILED_COPIES
-REACHING_COPIES = Reach.NEAR_COPIES, Reach.FAILED_COPIES
+REACHING_COPIES = Reach.NEAR_COPIES, Reach.FAILED_COPIES, Reach.ORIGINAL
 
 
 def sketches(indptr: Array, columns: Array) -> Array:
@@ -53,6 +57,22 @@ def sketched_columns(sketch: bytes) -> tuple[int, ...]:
 def shared_needed(sketched: int) -> int:
     """A near copy has about three quarters of a sketch's columns, and hardly ever under a third."""
     return max(sketched // 3, 1)
+
+
+def likeliest(sketched: Array, others: Array) -> dict[int, int]:
+    """For each sketch that may be of a near copy, the number of the other that it is most like."""
+    order = others.ravel().argsort(stable=True)
+    columns, wanted = others.ravel()[order], sketched.ravel()
+    starts = columns.searchsorted(wanted)
+    sizes = (columns.searchsorted(wanted, "right") - starts).clip(max=_MAX_SHARING)
+    sizes[wanted == BLANK] = 0
+    places = (starts - offsets(sizes)[:-1]).repeat(sizes) + np.arange(sizes.sum())
+    own = (np.arange(len(wanted)) // SKETCH).repeat(sizes)
+    pairs, shared = np.unique(own * len(others) + order[places] // SKETCH, return_counts=True)
+    needed = np.array([shared_needed(size) for size in range(SKETCH + 1)])
+    is_likely = shared >= needed[(sketched != BLANK).sum(axis=1)][pairs // len(others)]
+    best_last = pairs[is_likely][shared[is_likely].argsort(stable=True)]
+    return dict(divmod(pair, len(others)) for pair in best_last.tolist())
 
 
 def cosine(row: Rows, other: Rows) -> float:

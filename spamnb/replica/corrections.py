@@ -1,15 +1,15 @@
-"""The messages that one owner taught alone, indexed so that a verdict can look them up."""
+"""One owner's originals and the messages they taught alone, indexed for verdicts."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import count
 
-from spamnb.features.groups import FEATURES_VERSION
+from spamnb.features.groups import FEATURES_VERSION, SENDER
 from spamnb.learning import copies
 from spamnb.learning.copies import Reach
 from spamnb.replica.stored import rows_of
 from spamnb.rows import Rows
-from spamnb.store.packing import unpack_columns
+from spamnb.store.packing import pack_columns, packed_range, unpack_columns
 from spamnb.store.records import Correction, Entry, Lesson
 
 # The newest candidates that are compared in full with a message.
@@ -24,11 +24,17 @@ def remembered(lesson: Lesson | Entry, reach: int, features_version: int) -> Cor
     return Correction(lesson.digest, lesson.label, reach, sketch, features, features_version)
 
 
+def sender_of(features: bytes) -> bytes:
+    """Equal for mail with the same From address, Message-ID domain and DKIM signers."""
+    return packed_range(features, SENDER.start, SENDER.start + SENDER.size)
+
+
 class Corrections:
     def __init__(self) -> None:
         self.by_digest: dict[bytes, Correction] = {}  # oldest first
         # Those that another version read. The same message may have another sketch now.
         self.stale: set[bytes] = set()
+        self.originals: set[bytes] = set()
         self._sketches: Counter[bytes] = Counter()
         # Those that reach their near copies: by a number that grows with time, and by column.
         self._numbers: dict[bytes, int] = {}
@@ -52,6 +58,8 @@ class Corrections:
         self._sketches[correction.sketch] += 1
         if correction.features_version != FEATURES_VERSION:
             self.stale.add(correction.digest)
+        if correction.reach == Reach.ORIGINAL:
+            self.originals.add(correction.digest)
         if correction.reach in copies.REACHING_COPIES:
             number = self._numbers[correction.digest] = next(self._clock)
             self._reaching[number] = correction
@@ -61,6 +69,7 @@ class Corrections:
     def _unindex(self, correction: Correction) -> None:
         self._sketches[correction.sketch] -= 1
         self.stale.discard(correction.digest)
+        self.originals.discard(correction.digest)
         if not self._sketches[correction.sketch]:
             del self._sketches[correction.sketch]
         if (number := self._numbers.pop(correction.digest, None)) is not None:
@@ -80,19 +89,34 @@ class Corrections:
     def of_near_copy(
         self, sketch: bytes, rows: Rows, i: int, has_failed: Callable[[], bool] = bool
     ) -> Correction | None:
-        """The newest correction that reaches row `i`, whose sketch is given."""
-        if not self._reaching:
+        """The correction that decides row `i`, whose sketch is given.
+
+        That is the newest one from the row's own sender that reaches it, or else the newest of all.
+        """
+        if not (likely := self._likely(sketch)):
             return None
+        row = rows.row(i)
+        sender = sender_of(*pack_columns(row.indptr, row.indices))
+        own = [each for each in likely if sender_of(each.features) == sender]
+        others = [
+            e for e in likely if e.reach != Reach.ORIGINAL and sender_of(e.features) != sender
+        ]
+        ranked = others + own
+        if any(each.reach != Reach.NEAR_COPIES for each in ranked):
+            unfit = Reach.ORIGINAL if has_failed() else Reach.FAILED_COPIES
+            ranked = [each for each in ranked if each.reach != unfit]
+        for correction in reversed(ranked[-_MAX_COMPARED:]):
+            if copies.cosine(row, rows_of([correction.features])) >= copies.NEAR:
+                return correction
+        return None
+
+    def _likely(self, sketch: bytes) -> list[Correction]:
+        """Those that reach their near copies and whose sketch is like this one, oldest first."""
+        if not self._reaching:
+            return []
         columns = copies.sketched_columns(sketch)
         hits = [number for column in columns for number in self._by_column.get(column, ())]
         if len(hits) < (needed := copies.shared_needed(len(columns))):
-            return None
-        likely = sorted(number for number, shared in Counter(hits).items() if shared >= needed)
-        failed = {n for n in likely if self._reaching[n].reach == Reach.FAILED_COPIES}
-        if failed and not has_failed():
-            likely = [number for number in likely if number not in failed]
-        for number in reversed(likely[-_MAX_COMPARED:]):
-            correction = self._reaching[number]
-            if copies.cosine(rows.row(i), rows_of([correction.features])) >= copies.NEAR:
-                return correction
-        return None
+            return []
+        numbers = sorted(number for number, shared in Counter(hits).items() if shared >= needed)
+        return [self._reaching[number] for number in numbers]

@@ -1,5 +1,6 @@
 """How columns and counts are laid out in blobs. All numbers are little-endian."""
 
+import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,7 +11,8 @@ from spamnb.rows import COLUMN_BITS, Array, offsets
 
 # A message's sorted columns are stored as their low 16 bits, after a count for each high part.
 _HIGHS = np.arange(0, 1 << COLUMN_BITS, 1 << 16, dtype=np.uint32)
-_HEAD = 2 * len(_HIGHS)
+_COUNTS = struct.Struct(f"<{len(_HIGHS)}H")
+_HEAD = _COUNTS.size
 
 # A snapshot is cut into blocks of columns, so that one message can be scored from a few of them.
 BLOCK_BITS = 10
@@ -39,6 +41,14 @@ def unpack_columns(blobs: Sequence[bytes]) -> tuple[Array, Array]:
     columns = np.tile(_HIGHS, len(blobs)).repeat(heads)
     columns += lows
     return offsets(sizes), columns
+
+
+def packed_range(blob: bytes, first: int, end: int) -> bytes:
+    """A blob's columns between two multiples of 2**16, as bytes to compare. Empty for none."""
+    counts = _COUNTS.unpack_from(blob)
+    first, end = first >> 16, end >> 16
+    start, size = _HEAD + 2 * sum(counts[:first]), 2 * sum(counts[first:end])
+    return blob[2 * first : 2 * end] + blob[start : start + size] if size else b""
 
 
 def check_columns(blobs: Sequence[bytes]) -> None:
