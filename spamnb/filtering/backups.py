@@ -15,6 +15,7 @@ from spamnb.filtering.ballots import Ballots, reindex
 from spamnb.filtering.names import check_name
 from spamnb.filtering.settings import check_settings
 from spamnb.learning import schedule
+from spamnb.learning.copies import Reach
 from spamnb.replica.writer import Transaction, Writer, format1_corrections
 from spamnb.store.dump import Bookmarks, Header, Piece, SenderPage, read_dump, write_dump
 from spamnb.store.ledger import Ledger
@@ -170,8 +171,8 @@ def _merge(transaction: Transaction, ballots: Ballots, name: str, pieces: Iterab
     owner, (ham, spam) = ledger.owner(), ledger.count()
     if added:
         owner = owner._replace(ham=ham, spam=spam, change=owner.change + schedule.UNSETTLED)
-        used = sum(bool(each.reach) for each in ledger.corrections()) - ledger.count_agreed()
-        room = limits.CORRECTIONS - used
+        used = sum(e.reach not in (Reach.FORGOTTEN, Reach.ORIGINAL) for e in ledger.corrections())
+        room = limits.CORRECTIONS + ledger.count_agreed() - used
         transaction.log(name, owner, corrections=list(corrections.values())[::-1][:room][::-1])
     return owner.change - owner.change_at_refit >= schedule.REFIT_CHANGE
 

@@ -1,7 +1,8 @@
 """From messages to verdicts: read them, get the counts that they need, and judge.
 
 SpamAssassin's report is read as the original that it encloses. An imitation could hide its own
-text that way, so a report is also spam if it is spam when it is read whole.
+text that way, so a report is also spam if it is spam when it is read whole. A rescue has the
+last word, since a report is learned as its original and no lesson could change that second verdict.
 """
 
 from collections import deque
@@ -13,10 +14,11 @@ from spamnb.filtering.batch import Batch
 from spamnb.filtering.judging import judge
 from spamnb.filtering.parallel import ordered_map
 from spamnb.filtering.verdict import Verdict
+from spamnb.learning.copies import Reach, sketches
 from spamnb.mail.mime import whole_report
-from spamnb.raw import Raw
 from spamnb.replica.follower import Replica
-from spamnb.rows import Array
+from spamnb.replica.view import View
+from spamnb.rows import HAM, Array, Rows
 
 
 def classify(replica: Replica, user: str, message: Message) -> Verdict:
@@ -43,31 +45,46 @@ def classify_for_users(
 ) -> list[Verdict]:
     replica.refresh()
     verdicts: list[Verdict] = []
-    raws: list[Raw] = []
+    reports: list[tuple[int, bytes]] = []
     for batch in map(Batch, batches(messages)):
-        raws += batch.messages
         rows = weigh(*batch.vectors())
         names = users[len(verdicts) : len(verdicts) + len(batch.messages)]
         views = [replica.known_view(name) for name in names]
         with replica.lock:
             if all(view == views[0] for view in views):
-                verdicts += judge(views[0], rows, batch)
-                continue
-            for i, view in enumerate(views):
-                verdicts += judge(view, rows.row(i), batch.only(i))
-    for i, whole in unjudged_reports(raws, verdicts):
+                groups = [(views[0], rows, batch)]
+            else:
+                groups = [(view, rows.row(i), batch.only(i)) for i, view in enumerate(views)]
+            for group in groups:
+                found = judge(*group)
+                reports += [(len(verdicts) + i, raw) for i, raw in unjudged_reports(*group, found)]
+                verdicts += found
+    for i, whole in reports:
         if (verdict := classify_for_users(replica, [whole], [users[i]])[0]).is_spam:
             verdicts[i] = verdict
     return verdicts
 
 
-def unjudged_reports(messages: list[Raw], verdicts: list[Verdict]) -> list[tuple[int, bytes]]:
-    """The place and the whole of each report whose original is not spam."""
+def unjudged_reports(
+    view: View, rows: Rows, batch: Batch, verdicts: list[Verdict]
+) -> list[tuple[int, bytes]]:
+    """The place and the whole of each report whose original is neither spam nor rescued."""
     return [
         (i, whole)
-        for i, raw in enumerate(messages)
+        for i, raw in enumerate(batch.messages)
         if isinstance(raw, bytes) and not verdicts[i].is_spam and (whole := whole_report(raw))
+        if not _is_rescued(view, rows.row(i), batch.only(i))
     ]
+
+
+def _is_rescued(view: View, row: Rows, message: Batch) -> bool:
+    """Whether it was taught alone as ham, or a rescue reaches it."""
+    sketch = sketches(row.indptr, row.indices).tobytes()
+    for index in (part.corrections for part in (view.own, view.shared) if part):
+        itself = index.of_itself(sketch, lambda: message.digest(0))
+        if found := itself or index.of_near_copy(sketch, row, 0):
+            return found.label == HAM and found.reach != Reach.ORIGINAL
+    return False
 
 
 def _verdicts(
@@ -77,7 +94,8 @@ def _verdicts(
     rows = weigh(indptr, columns)
     with replica.lock:
         verdicts = judge(view, rows, batch)
-    for i, whole in unjudged_reports(batch.messages, verdicts):
+        reports = unjudged_reports(view, rows, batch, verdicts)
+    for i, whole in reports:
         if (verdict := classify(replica, user, whole)).is_spam:
             verdicts[i] = verdict
     return verdicts

@@ -6,7 +6,7 @@ from spamnb import limits
 from spamnb.filtering.verdict import Verdict
 from spamnb.learning import copies
 from spamnb.learning.copies import Reach
-from spamnb.replica.corrections import sender_of
+from spamnb.replica.corrections import Corrections, sender_of
 from spamnb.replica.stored import rows_of
 from spamnb.replica.view import View
 from spamnb.rows import HAM, LABELS, SPAM, Rows
@@ -36,10 +36,11 @@ def forgotten(digest: bytes) -> Correction:
     return Correction(digest, HAM, Reach.FORGOTTEN)
 
 
-def to_make_room(known: dict[bytes, Correction], ledger: Ledger) -> list[Correction]:
-    """What must be forgotten so that one more fits. Agreed lessons have a limit of their own."""
-    if len(known) >= limits.CORRECTIONS and (agreed := ledger.agreed()):
-        known = {digest: each for digest, each in known.items() if digest not in agreed}
+def to_make_room(corrections: Corrections, ledger: Ledger) -> list[Correction]:
+    """What must be forgotten so that one more fits. Agreed lessons and originals do not count."""
+    known = corrections.by_digest
+    if len(known) >= limits.CORRECTIONS and (apart := ledger.agreed() | corrections.originals):
+        known = {digest: each for digest, each in known.items() if digest not in apart}
     if len(known) < limits.CORRECTIONS:
         return []
     oldest = zip(known.values(), range(limits.CORRECTIONS // 2), strict=False)

@@ -50,7 +50,8 @@ def explain(replica: Replica, user: str, message: Message, top: int) -> Explanat
     with replica.lock:
         (verdict,) = judge(view, row, batch)
         explanation = _explanation(verdict, view.scorer(), row, spellings, top)
-    for _, whole in unjudged_reports(batch.messages, [verdict]):
+        reports = unjudged_reports(view, row, batch, [verdict])
+    for _, whole in reports:
         if (of_whole := explain(replica, user, whole, top)).verdict.is_spam:
             return of_whole
     return explanation

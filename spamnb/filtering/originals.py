@@ -17,7 +17,7 @@ from spamnb.replica.stored import rows_of
 from spamnb.rows import HAM, SPAM, Array
 from spamnb.store.ledger import WITH_FEATURES, Ledger
 from spamnb.store.packing import unpack_columns
-from spamnb.store.records import Correction, Entry
+from spamnb.store.records import Correction, Entry, Origin
 
 # With so much spam, a sender is no longer good. Less may be a slip.
 _NO_SLIP = 2
@@ -29,6 +29,19 @@ def review(ledger: Ledger, known: Corrections) -> list[Correction]:
     changes = [each for digest, each in wanted.items() if known.by_digest.get(digest) != each]
     gone = sorted(known.originals - wanted.keys())
     return changes + [Correction(digest, HAM, Reach.FORGOTTEN) for digest in gone]
+
+
+def may_end(known: Corrections, fresh: list[Entry]) -> bool:
+    """Whether any of these is spam from the sender of an original."""
+    senders = {sender_of(e.features) for e in fresh if known.originals and e.label == SPAM}
+    return bool(senders) and any(
+        sender_of(known.by_digest[digest].features) in senders for digest in known.originals
+    )
+
+
+def message_digests(ledger: Ledger) -> set[bytes]:
+    """The messages that are originals now."""
+    return {each.digest[::-1] for each in ledger.corrections() if each.reach == Reach.ORIGINAL}
 
 
 def _originals(ledger: Ledger) -> Iterator[Correction]:
@@ -48,7 +61,7 @@ def _imitated(ledger: Ledger) -> Iterator[Entry]:
     reported: Counter[bytes] = Counter()
     counted: list[Entry] = []
     for spam in ledger.pages(f"{WITH_FEATURES} AND label = {SPAM}"):
-        reported.update(sender_of(entry.features) for entry in spam)
+        reported.update(sender_of(entry.features) for entry in spam if not _is_forged(entry))
         counted += [entry for entry in spam if entry.weight]
     if not counted:
         return
@@ -60,6 +73,11 @@ def _imitated(ledger: Ledger) -> Iterator[Entry]:
                 pair = rows_of([ham[i].features, counted[j].features])
                 if copies.cosine(pair.row(0), pair.row(1)) >= copies.NEAR:
                     yield ham[i]
+
+
+def _is_forged(spam: Entry) -> bool:
+    """Mail that failed authentication says nothing of the sender that it names."""
+    return bool(spam.domain) or spam.origin in (Origin.FAILED_VOTE, Origin.AGREED_FAILED)
 
 
 def _sketches(entries: list[Entry]) -> Array:

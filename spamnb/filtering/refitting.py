@@ -158,13 +158,15 @@ def thin(ledger: Ledger, owner: Owner, settings: Settings) -> None:
     """Keep the store small: most messages have no weight, and need keep only their digest.
 
     Where users share lessons, what was taught alone is a vote, and needs its features to count.
+    So does an original, to stay one.
     """
     for label, size in ((HAM, owner.ham), (SPAM, owner.spam)):
         if size > schedule.SAMPLE_KEPT:
             kept = ledger.kept(label)
             is_unsampled = schedule.unsampled(np.full(len(kept), label), [row[0] for row in kept])
             extra = compress(kept, is_unsampled.tolist())
-            ids = [id_ for _, weight, _, id_ in extra if not weight]
+            spared = originals.message_digests(ledger) if label == HAM else set()
+            ids = [id_ for digest, weight, _, id_ in extra if not (weight or digest in spared)]
             ledger.drop_features(ids, only_bulk=bool(settings.shared_after))
 
 

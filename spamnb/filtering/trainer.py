@@ -111,7 +111,7 @@ class Trainer:
         if lesson.label == HAM and (stored or not is_settled) and not is_needless:
             self._senders.rescue(lesson)
         is_new = digest not in self._remembered
-        room = correcting.to_make_room(self._remembered, self._ledger) if is_new else []
+        room = correcting.to_make_room(view.top.corrections, self._ledger) if is_new else []
         self._corrections |= {each.digest: each for each in (*room, correction)}
         self._add([lesson], origin_of(lesson, has_failed=has_failed))
         is_report = lesson.label == SPAM and not is_settled
@@ -208,6 +208,7 @@ class Trainer:
             fresh = self._weighed(fresh)
         self._ledger.insert(fresh)
         self.ballots.add(self._ledger.name, fresh)
+        self._originals_may_change |= originals.may_end(self._view.top.corrections, fresh)
         return fresh
 
     def _weighed(self, fresh: list[Entry]) -> list[Entry]:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from spamnb.errors import MissingInputError, printable
+from spamnb.mail.headers import content_start
 from spamnb.sources import status
 
 _MESSAGES = "ns:msg:db:row:scope:msgs:all", 1
@@ -47,7 +48,8 @@ def index_of(path: str) -> Index | None:
     if "ImapMail" in index_path.split(os.sep):
         raise MissingInputError(
             f"{printable(index_path)} is missing or damaged, so the mail that was moved or deleted "
-            f"cannot be told from the rest; {_ADVICE}"
+            f"cannot be told from the rest; {_ADVICE}. To read all of it anyway, copy the folder "
+            "to a place outside ImapMail"
         )
     return None
 
@@ -71,7 +73,8 @@ def updated(message: bytes, entry: Entry | None) -> tuple[bytes, bool]:
     """The message with its flags on top, as in a local folder, and whether it is deleted."""
     if entry is None:
         return message, True
-    message = status.mozilla_fields(entry.flags, entry.keywords) + message
+    # Older versions start even a message's own file with a From_ line.
+    message = status.mozilla_fields(entry.flags, entry.keywords) + message[content_start(message) :]
     return message, status.is_deleted(message)
 
 

@@ -7,8 +7,10 @@ from unittest.mock import patch
 
 import pytest
 
-from spamnb import SpamFilter
-from spamnb.filtering.refitting import refit_with_users
+from spamnb import SpamFilter, limits
+from spamnb.filtering.lessons import identity
+from spamnb.filtering.refitting import refit_with_users, thin
+from spamnb.rows import HAM
 from tests.filtering.test_senders import BAD, LESSONS, MX, STATEMENT
 
 BANK = "bank.example"
@@ -93,6 +95,43 @@ def test_a_second_report_of_the_real_mail_ends_it(imitated):
     assert verdicts(imitated)[0] == "ham"
     imitated.learn(notice(2), "spam")
     assert verdicts(imitated)[0] == "spam"
+
+
+def test_a_second_spam_from_its_sender_ends_it_even_without_weight(imitated):
+    imitated.learn(notice(1), "spam")
+    assert verdicts(imitated)[0] == "ham"
+    header = notice(3).partition(b"Subject")[0]
+    spam = next(message for message, label in LESSONS if label == "spam")
+    imitated.learn(header + spam[spam.index(b"Subject") :], "spam")
+    assert verdicts(imitated)[0] != "ham"
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_reports_of_exact_forgeries_that_fail_do_not_end_it(imitated, is_alone):
+    forgeries = [notice(number, result="fail") for number in (70, 71)]
+    for batch in [[each] for each in forgeries] if is_alone else [forgeries]:
+        imitated.learn_many(batch, "spam")
+    refit(imitated)
+    assert verdicts(imitated) == ["ham", "spam"]
+
+
+def test_originals_take_no_room_from_corrections(imitated, monkeypatch):
+    monkeypatch.setattr(limits, "CORRECTIONS", 1)
+    imitated.learn(b"Subject: soon\n\nlunch\n", "ham")
+    assert verdicts(imitated) == ["ham", "spam"]
+
+
+def test_it_outlasts_the_thinning_of_the_ledger(imitated):
+    """A refit takes the weight of old mail whose label looks wrong, as an original's does."""
+    imitated.learn(b"Subject: newer\n\nlunch\n", "ham")
+    with (
+        patch.multiple("spamnb.learning.schedule", NEWEST_KEPT=1, SAMPLE_KEPT=0),
+        imitated._writer.transaction() as transaction,
+    ):
+        ledger = transaction.ledger.of(imitated._user)
+        ledger.reweigh(entry._replace(weight=0) for entry in ledger.newest(HAM, 1000))
+        thin(ledger, ledger.owner(), transaction.settings)
+        assert ledger.find([identity(notice(0))])[identity(notice(0))].features
 
 
 def test_it_ends_when_the_real_mail_is_forgotten(imitated):

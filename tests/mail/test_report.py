@@ -145,3 +145,18 @@ def test_real_reports_get_the_verdicts_of_their_originals(model, tmp_path):
     originals = [ORIGINAL, *HAM[:5], *SPAM[:5]]
     for original, report in zip(originals, spamassassin_reports(tmp_path, originals), strict=True):
         assert verdicts(model, report) == {model.classify(original)}
+
+
+def test_a_rescue_decides_a_report_and_the_reports_of_near_copies():
+    """A report is learned as its original, so nothing else could teach that its text is fine."""
+    originals = [HEADER + b"\n%d %s\n" % (number, OFFER) for number in range(2)]
+    reports = [wrapped(RULES + OFFER, original=each) for each in originals]
+    harmless = wrapped(RULES + OFFER)
+    with SpamFilter() as model:
+        model.learn_many([*((each, "ham") for each in HAM), *((each, "spam") for each in SPAM)])
+        assert all(model.classify(each).is_spam for each in (*reports, harmless))
+        model.learn(harmless, "ham")
+        assert {each.label for each in verdicts(model, harmless)} == {"ham"}
+        model.learn(reports[0], "ham")
+        for report in reports:
+            assert {each.label for each in verdicts(model, report)} == {"ham"}

@@ -74,6 +74,14 @@ def test_a_first_sync_goes_by_the_index(state, account, model):
     assert outcome.folders["ImapMail/mail.example.org/INBOX"].role is Role.INBOX
 
 
+def test_message_files_may_start_with_a_from_line(account, model):
+    """Older versions of Thunderbird write one."""
+    for path in put("files", account).glob("*/cur/*"):
+        path.write_bytes(b"From - Mon Jan  1 10:00:00 2024\r\n" + path.read_bytes())
+    sync(model, open_store(str(account)))
+    assert learned(model) == AFTER
+
+
 def test_moves_are_followed_in_both_directions(account, model):
     source = open_store(str(put("before", account)))
     assert sync(model, source).actions == {"ham": 5, "spam": 3}
