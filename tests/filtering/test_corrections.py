@@ -87,6 +87,8 @@ def test_a_disputed_report_moves_nothing_else_and_a_second_one_carries(model):
 
 def test_a_message_keeps_its_label_whatever_is_learned_later(model):
     message = surely(model, "ham")[0]
+    # Were it a user's only ham, its spam copies would raise their cut-off to about their own score.
+    model.learn_many([each for each in mail("ham")[600:] if each != message], "ham")
     model.learn(message, "ham")
     model.learn_many([copy(message, n) for n in range(30)] + mail("spam")[400:], "spam")
     delivered = b"Received: from relay.example.org\n" + message.partition(b"\n")[2]
