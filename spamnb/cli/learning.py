@@ -22,7 +22,7 @@ from spamnb.errors import InputError
 from spamnb.raw import Raw
 from spamnb.sources.folders import INBOX, Role, role_of
 from spamnb.sources.mailboxes import Item
-from spamnb.sources.tree import Kind, find_folders, own_name
+from spamnb.sources.tree import Layout, find_folders, own_name
 
 _attached_option = click.option(
     "--attached", is_flag=True, help="Use the messages attached to each one, not the wrapper."
@@ -127,7 +127,7 @@ def _read_sent(paths: tuple[str, ...]) -> Iterator[Item]:
 
 def _is_account(path: str) -> bool:
     return role_of(own_name(path)) is not Role.SENT and any(
-        folder.kind is Kind.TAKEOUT
+        folder.layout is Layout.TAKEOUT
         or role_of(folder.name) in (Role.JUNK, Role.SENT)
         or os.path.basename(folder.name).upper() == INBOX
         for folder in find_folders(path)

@@ -7,7 +7,7 @@ from spamnb.errors import InputError, printable
 from spamnb.sources.files import read_messages, shown
 from spamnb.sources.folders import INBOX, Role, role_of
 from spamnb.sources.maildir import is_maildir, is_maildir_part
-from spamnb.sources.tree import Folder, Kind, file_as_folder, find_folders, own_name
+from spamnb.sources.tree import Folder, Layout, file_as_folder, find_folders, own_name
 
 # Where a home directory has its owner's Maildir.
 _HOME_MAILDIRS = ("Maildir", ".maildir", "maildir", "mail")
@@ -27,12 +27,12 @@ def account_folders(path: str, notify: Callable[[str], None]) -> list[Folder]:
             return [folder]
         if next(read_messages(path), None):  # which names the cause if it is not mail at all
             raise InputError(f"{shown(path)} is one message; use 'spamnb train' for that")
-        return [Folder(own_name(path), Kind.MAILBOX, (path,))]
+        return [Folder(own_name(path), Layout.MAILBOX, (path,))]
     found = [] if is_maildir_part(path) else find_folders(path, is_account=True)
-    if any(folder.kind is not Kind.LOOSE for folder in found):
-        if loose := [folder for folder in found if folder.kind is Kind.LOOSE]:
+    if any(folder.layout is not Layout.LOOSE for folder in found):
+        if loose := [folder for folder in found if folder.layout is Layout.LOOSE]:
             notify(_note_on_loose(path, loose))
-        found = [folder for folder in found if folder.kind is not Kind.LOOSE]
+        found = [folder for folder in found if folder.layout is not Layout.LOOSE]
     if not found:
         raise InputError(f"{shown(path)} is not a Maildir, and has no mailbox in it")
     return [folder._replace(name=_full_name(folder, path)) for folder in found]
@@ -50,7 +50,7 @@ def _note_on_loose(root: str, loose: list[Folder]) -> str:
 def _full_name(folder: Folder, root: str) -> str:
     """A folder's name, such that a root which is Junk or Trash is never taken for good mail."""
     root_name = own_name(root)
-    if folder.kind is not Kind.MAILDIR:
+    if folder.layout is not Layout.MAILDIR:
         is_named = not folder.name or os.path.abspath(root).endswith((".sbd", ".mbox"))
         return "/".join(filter(None, (root_name if is_named else "", folder.name)))
     if folder.name:

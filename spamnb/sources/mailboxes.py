@@ -15,7 +15,7 @@ from spamnb.sources.files import STDIN, head_of, read_message, read_messages, sh
 from spamnb.sources.folders import Role, role_of
 from spamnb.sources.maildir import Maildir, is_maildir_part
 from spamnb.sources.selection import Selection
-from spamnb.sources.tree import Folder, Kind, find_folders, natural_order, own_name
+from spamnb.sources.tree import Folder, Layout, find_folders, natural_order, own_name
 
 _BOM = b"\xef\xbb\xbf"
 _INDEX_LINE = re.compile(rb"(spam|ham)[ \t]+([^\0]+)", re.IGNORECASE)
@@ -110,11 +110,11 @@ def _parse_index_line(line: bytes, index_path: str) -> tuple[str, str] | None:
 
 def _read_folder(folder: Folder, selection: Selection, any_text: bool) -> Iterator[Item]:
     name, role = (folder.name, role_of(folder.name)) if folder.name else (None, None)
-    if folder.kind is Kind.MAILDIR:
+    if folder.layout is Layout.MAILDIR:
         return _read_maildir(Maildir(folder.paths[0]), selection, name, role)
     read = partial(_read_file, selection=selection, any_text=any_text, folder=name, role=role)
     items = chain.from_iterable(map(read, folder.paths))
-    return _sift_takeout(items, selection) if folder.kind is Kind.TAKEOUT else items
+    return _sift_takeout(items, selection) if folder.layout is Layout.TAKEOUT else items
 
 
 def _read_maildir_part(path: str, selection: Selection) -> Iterator[Item]:

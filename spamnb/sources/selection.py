@@ -11,7 +11,7 @@ from spamnb.errors import printable
 from spamnb.sources import takeout
 from spamnb.sources.folders import INBOX, Role, role_of
 from spamnb.sources.maildir import Maildir
-from spamnb.sources.tree import Folder, Kind, own_name
+from spamnb.sources.tree import Folder, Layout, own_name
 
 _NAMES_SHOWN = 8
 
@@ -58,7 +58,7 @@ class Selection:
         return printable(f"{self._path}: skipped {', '.join(names)}{advice}")
 
     def _takes_folder(self, folder: Folder, *, only_junk: bool) -> bool:
-        if folder.kind is Kind.TAKEOUT:
+        if folder.layout is Layout.TAKEOUT:
             return True
         role = role_of(folder.name)
         if only_junk:

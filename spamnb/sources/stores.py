@@ -14,7 +14,7 @@ from spamnb.sources.maildir import Maildir
 from spamnb.sources.mailfile import MailFile
 from spamnb.sources.refusals import EncryptedError
 from spamnb.sources.source import Copy, Source
-from spamnb.sources.tree import Kind
+from spamnb.sources.tree import Layout
 
 
 def open_store(path: str) -> Source:
@@ -34,10 +34,10 @@ class LocalStore:
         self._maildirs, self._files, self.notes = {}, defaultdict(list), []
         known, self._known = self._known, {}
         for folder in account_folders(self.name, self.notes.append):
-            if folder.kind is Kind.MAILDIR:
+            if folder.layout is Layout.MAILDIR:
                 self._maildirs[folder.name] = Maildir(folder.paths[0])
                 continue
-            is_takeout = folder.kind is Kind.TAKEOUT
+            is_takeout = folder.layout is Layout.TAKEOUT
             for path in folder.paths:
                 file = known.get(path) or MailFile(path, folder.name, is_takeout=is_takeout)
                 self._known[path] = file

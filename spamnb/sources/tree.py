@@ -30,7 +30,7 @@ _PARENT_PREFIX = re.compile(r"\A(INBOX|\[.*\])\.")
 _NUMBER = re.compile(r"([0-9]+)")
 
 
-class Kind(Enum):
+class Layout(Enum):
     MAILDIR = auto()
     MAILBOX = auto()  # a folder of some client: an mbox, or Apple Mail's or Thunderbird's files
     TAKEOUT = auto()  # an mbox whose messages name their own folders
@@ -41,7 +41,7 @@ class Folder(NamedTuple):
     """Several may have one name, as the directories of an Apple Mail folder do."""
 
     name: str  # with "/" between the levels; "" for the directory that was given
-    kind: Kind
+    layout: Layout
     paths: tuple[str, ...]  # a Maildir's directory, or else files
     is_nested: bool = False  # in a Maildir, or hidden
 
@@ -64,7 +64,7 @@ def file_as_folder(path: str, parent: tuple[str, ...] = ()) -> Folder | None:
     name = _name((*parent, os.path.basename(path)))
     has_gmail_labels = takeout.filing(head.lstrip().partition(b"\n")[2]) is not None
     is_takeout = has_gmail_labels and role_of(name) is not Role.JUNK
-    return Folder(name, Kind.TAKEOUT if is_takeout else Kind.MAILBOX, (path,))
+    return Folder(name, Layout.TAKEOUT if is_takeout else Layout.MAILBOX, (path,))
 
 
 def own_name(path: str) -> str:
@@ -93,7 +93,7 @@ class _Walk:
         if os.path.isfile(directory.rstrip("/") + ".msf") and is_maildir(directory):
             # Thunderbird's kind, whose names hold no flags and whose index a move would break
             files = [entry.path for entry in _entries(os.path.join(directory, "cur"))]
-            yield Folder(_name(levels), Kind.MAILBOX, tuple(files))
+            yield Folder(_name(levels), Layout.MAILBOX, tuple(files))
         elif is_nested or self._is_maildir(directory):
             yield from self._maildirs(directory, levels, is_nested=is_nested)
         else:
@@ -113,7 +113,7 @@ class _Walk:
     ) -> Iterator[Folder]:
         is_folder = _has_a_part(directory)
         if is_folder:
-            yield Folder(_maildir_name(levels), Kind.MAILDIR, (directory,), is_nested)
+            yield Folder(_maildir_name(levels), Layout.MAILDIR, (directory,), is_nested)
         if os.access(directory, os.R_OK | os.X_OK):
             for entry in _entries(directory):
                 if os.path.isdir(entry) and not (is_folder and entry.name in (*PARTS, "tmp")):
@@ -135,8 +135,8 @@ class _Walk:
                 yield from self.enter(entry.path, (*levels, entry.name), is_nested=True)
         for are_loose, run in groupby(filter(is_mail, entries), is_loose):
             if are_loose:
-                kind = Kind.MAILBOX if in_apple_mailbox else Kind.LOOSE
-                yield Folder(_name(levels), kind, tuple(entry.path for entry in run))
+                layout = Layout.MAILBOX if in_apple_mailbox else Layout.LOOSE
+                yield Folder(_name(levels), layout, tuple(entry.path for entry in run))
                 continue
             for entry in run:
                 if os.path.isdir(entry):
@@ -148,9 +148,9 @@ class _Walk:
                 elif folder := file_as_folder(entry.path, levels):
                     yield folder
                 elif f"{entry.name}.msf" in names:  # empty, or worth an error
-                    yield Folder(_name((*levels, entry.name)), Kind.MAILBOX, (entry.path,))
+                    yield Folder(_name((*levels, entry.name)), Layout.MAILBOX, (entry.path,))
                 elif not is_thunderbird:
-                    yield Folder(_name(levels), Kind.LOOSE, (entry.path,))
+                    yield Folder(_name(levels), Layout.LOOSE, (entry.path,))
 
 
 def _has_a_part(directory: str) -> bool:
