@@ -59,7 +59,7 @@ def _commands(folder: Path, run: Run) -> Iterator[Row]:
             subprocess.run(command, stdout=file, check=True)
     copy = [SPAMNB, "--db", folder / "copy.db"]
     loaders = [*copy, "restore"], ["bogoutil", "-l", folder / "words.db"]
-    yield time_row("`restore` (`bogoutil -l`)", *map(seconds, loaders, dumps))
+    yield time_row("`restore` (`bogoutil -l`)", *map(seconds, loaders, dumps, strict=True))
     yield compare("`expire`, everything", [*copy, "expire", "--older-than", "0d"], repeat=1)
     index = inputs.ROOT / "corpora" / "data" / "spamassassin" / "full" / "index"
     yield compare("`evaluate`, spamassassin", [SPAMNB, "evaluate", index], repeat=1)

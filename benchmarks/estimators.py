@@ -281,7 +281,7 @@ def mixed(run: Run) -> Iterator[Row]:
 class GaussianAndBernoulli:
     """scikit-learn's two models, each on its half of the columns, under one prior."""
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "GaussianAndBernoulli":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> GaussianAndBernoulli:
         measured, flags = np.hsplit(X, 2)
         self.gaussian = sklearn_bayes.GaussianNB().fit(measured, y)
         self.bernoulli = sklearn_bayes.BernoulliNB().fit(flags, y)

@@ -35,7 +35,7 @@ class Result(NamedTuple):
     def spares_ham(self) -> bool:
         return self.junked <= MOST_JUNKED_SHARE * self.ham
 
-    def keeps_catch_of(self, control: "Result") -> bool:
+    def keeps_catch_of(self, control: Result) -> bool:
         return self.caught >= LEAST_CATCH_KEPT * control.caught
 
 

@@ -50,7 +50,7 @@ class Library:
 
     @classmethod
     @contextmanager
-    def on(cls, model: Path) -> Iterator["Library"]:
+    def on(cls, model: Path) -> Iterator[Library]:
         with SpamFilter(model) as spam_filter:
             yield cls(spam_filter)
 
@@ -75,7 +75,7 @@ class Served:
 
     @classmethod
     @contextmanager
-    def on(cls, model: Path) -> Iterator["Served"]:
+    def on(cls, model: Path) -> Iterator[Served]:
         with spamnb(model, workers=len(sched_getaffinity(0))) as server:
             yield cls(model, server.socket)
 
@@ -213,7 +213,7 @@ def _timed(call: Call) -> tuple[float, bool]:
     start = time.perf_counter()
     try:
         call()
-    except (SpamnbError, Refused):
+    except SpamnbError, Refused:
         return time.perf_counter() - start, False
     return time.perf_counter() - start, True
 

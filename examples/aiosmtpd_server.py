@@ -28,7 +28,7 @@ class Delivery:
             marked = mark(message, said, verdict.points)
             folder = self._junk if verdict.label == "spam" else self._inbox
             await asyncio.to_thread(folder.add, marked)
-        except (SpamnbError, OSError):
+        except SpamnbError, OSError:
             # aiosmtpd would answer 500, and the sender would bounce the mail.
             return "451 4.3.0 Try again later"
         return "250 OK"

@@ -1,15 +1,12 @@
 """A bounded cache for per-header work, where even a call to `lru_cache` would show."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 _MAX_KEYS = 20_000
 _MAX_KEY_CHARS = 200
 
 
-class Memo(dict[str, Value]):
+class Memo[Value](dict[str, Value]):
     """`memo[key]` is `function(key)`."""
 
     def __init__(self, function: Callable[[str], Value]) -> None:

@@ -1,7 +1,5 @@
 """Sparse rows in CSR layout. SciPy would double the start-up time of a mail pipe."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

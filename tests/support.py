@@ -17,7 +17,7 @@ SPAMNB = Path(sysconfig.get_path("scripts")) / "spamnb"
 HANG_SECONDS = 300
 # Makes the `db` fixture a file, and then a PostgreSQL URL.
 on_both = pytest.mark.usefixtures("new_db")
-# From Python 3.13, a filter that another test left open warns whenever it is collected.
+# A filter that another test left open warns whenever it is collected.
 no_warnings = pytest.mark.filterwarnings("error", "ignore:unclosed database:ResourceWarning")
 
 

@@ -18,7 +18,7 @@ class Model:
         self._may_have_server = True
 
     @cached_property
-    def _filter(self) -> "SpamFilter":
+    def _filter(self) -> SpamFilter:
         from spamnb.filtering.spam_filter import SpamFilter
 
         return SpamFilter(self._db)

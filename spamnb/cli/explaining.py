@@ -29,7 +29,7 @@ def explain(path: str | None, top: int, as_json: bool) -> None:
         _show(spam_filter.explain(read_one(path), top), as_json)
 
 
-def _show(explanation: "Explanation", as_json: bool) -> None:
+def _show(explanation: Explanation, as_json: bool) -> None:
     verdict, clues, remainder = explanation
     if as_json:
         import json

@@ -76,11 +76,11 @@ def _messages(paths: tuple[str, ...], sources: MutableSequence[str]) -> Iterator
         yield item.message
 
 
-def _plain_line(source: str, verdict: "spamnb.Verdict") -> str:
+def _plain_line(source: str, verdict: spamnb.Verdict) -> str:
     return f"{verdict.label}\t{verdict.probability:.4f}\t{printable(source)}\n"
 
 
-def _json_line(source: str, verdict: "spamnb.Verdict") -> str:
+def _json_line(source: str, verdict: spamnb.Verdict) -> str:
     import json
 
     return json.dumps({"source": source, **verdict.as_json()}) + "\n"

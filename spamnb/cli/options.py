@@ -1,13 +1,11 @@
 """Options and arguments that several commands share."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -15,8 +13,6 @@ import spamnb
 from spamnb.errors import printable
 from spamnb.startup import model_path
 from spamnb.store.location import display_name
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -30,7 +26,7 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: str | None)
 _remembered_option = partial(click.option, callback=_remember, expose_value=False)
 
 
-def db_option(command: Command) -> Command:
+def db_option[F: Callable[..., Any]](command: F) -> F:
     return _remembered_option(
         "--db",
         type=click.Path(readable=False),
@@ -39,12 +35,12 @@ def db_option(command: Command) -> Command:
     )(command)
 
 
-def model_options(command: Command) -> Command:
+def model_options[F: Callable[..., Any]](command: F) -> F:
     user = _remembered_option("--user", metavar="NAME", help="Use this user's personal model.")
     return db_option(user(command))
 
 
-def settings_options(command: Command) -> Command:
+def settings_options[F: Callable[..., Any]](command: F) -> F:
     """The settings that are kept with a model."""
     command = click.option(
         "--false-positive-rate",
@@ -97,7 +93,7 @@ def notify(note: str) -> None:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 paths_argument = click.argument("paths", nargs=-1, type=click.Path(readable=False))
@@ -118,7 +114,7 @@ def _remember_for_tables(ctx: click.Context, parameter: click.Parameter, value: 
         table_choices()[str(parameter.name)] = value
 
 
-def table_options(command: Command) -> Command:
+def table_options[F: Callable[..., Any]](command: F) -> F:
     """Let the user settle what `read_all` cannot tell from a table itself."""
     option = partial(click.option, callback=_remember_for_tables, expose_value=False, default=None)
     column = "a name, or a number from 1"

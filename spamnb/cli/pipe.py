@@ -60,7 +60,7 @@ def run(arguments: list[str]) -> int:
     return status
 
 
-def _read(source: "BufferedReader", limit: int) -> bytes:
+def _read(source: BufferedReader, limit: int) -> bytes:
     blocks: list[bytes] = []
     while len(blocks) << 20 < limit and (block := source.read(1 << 20)):
         blocks.append(block)

@@ -135,7 +135,7 @@ def _head(path: str) -> bytes:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 return (compression.unpacked(file, file.peek()) or file).read(_HEAD_BYTES)
-    except (OSError, InputError):
+    except OSError, InputError:
         pass  # reading it in earnest will say what is wrong
     return b""
 

@@ -1,7 +1,5 @@
 """The `sync` command. It imports spamnb.syncing only when it runs."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

@@ -1,7 +1,5 @@
 """Scores from counts that lie in layers: the shared ones, a user's own, and a draft."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

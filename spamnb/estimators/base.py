@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -26,7 +26,6 @@ NEVER_LEARNED = "Cannot unlearn these rows: they were not learned with these lab
 ROUNDING = 1e-12  # the share of a sum that may be rounding error
 _OVERDRAFT = 1e-9  # Wider, since a sum also carries the error of larger values it once had.
 _MANY_ROWS = 1000  # With fewer, the number of calls to NumPy matters more than their work.
-S = TypeVar("S", bound="Statistics")
 
 
 class Statistics(Protocol):
@@ -77,7 +76,7 @@ def _best_classes(joint: Array) -> Array:
     return best
 
 
-class NaiveBayes(Parameters, ABC, Generic[S]):
+class NaiveBayes[S: Statistics](Parameters, ABC):
     """A variant supplies `_read`, `_new_statistics` and `_log_likelihood`.
 
     In the basic variants none of the three uses the fitted state, so `MixedNB` can compose them.

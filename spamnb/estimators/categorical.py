@@ -272,7 +272,7 @@ class CategoricalNB(NaiveBayes[CategoryStatistics]):
                 )
             least[:] = given
         for column, own in edges.items():
-            least[column] = max(least[column], len(own) + 1)
+            least[column] = max(least.item(column), len(own) + 1)
         return least
 
     def _fitted_min_categories(self) -> Array:

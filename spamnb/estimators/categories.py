@@ -38,7 +38,7 @@ class CategoryRows:
         self.names = names
         self.min_categories = min_categories
 
-    def index(self) -> tuple[Array, "Cells"]:
+    def index(self) -> tuple[Array, Cells]:
         """Distinct keys, of which some may be unused, and each value's place among them."""
         ids, (n_rows, width) = self.ids, self.shape
         columns = np.arange(width)

@@ -6,7 +6,7 @@ A batch goes through it entry by entry or by a matrix product, whichever is quic
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +19,6 @@ from spamnb.estimators.products import arrange, sums_by_class, weighted_sums
 from spamnb.estimators.run_columns import are_texts_without_runs, is_no_run, without_runs
 from spamnb.rows import Array
 
-T = TypeVar("T", bound=CountTable)
-
 # A plain table is the quicker, so it is kept until it is as wide as hashing makes it and 32 MB big.
 _HASHED_WIDTH = 2**20
 _LARGE_TABLE = 2**22
@@ -28,7 +26,7 @@ _FEW_ENTRIES = 1024  # Fewer are done with before SciPy has set up a product.
 _COLUMNS_PER_ENTRY = 4  # A pass over this many columns costs about as much as one scattered entry.
 
 
-class CountStatistics(Generic[T]):
+class CountStatistics[T: CountTable]:
     _lacks_runs = False  # See run_columns.py. It passes to all that this is merged with.
 
     def __init__(self, kind: type[T], n_classes: int, width: int, *, packed: bool) -> None:

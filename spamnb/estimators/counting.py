@@ -1,7 +1,7 @@
 """The estimators that count features: multinomial, complement and Bernoulli."""
 
 from abc import abstractmethod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from spamnb.estimators.params import (
 )
 from spamnb.rows import N_FEATURES, Array
 
-C = TypeVar("C", bound=CountStatistics[Any])
-
 # Most of a text's words and pairs of words occur once, so an alpha of 1 would outweigh the counts.
 # The rows "F1 at each alpha" of benchmarks/estimators.py show the choice.
 _TEXT_ALPHA = 0.03
@@ -34,7 +32,7 @@ _UNFORCED_ALPHA = 1e-10  # scikit-learn's floor when force_alpha is off
 _VANISHING_ALPHA = 1e-100
 
 
-class CountingNB(NaiveBayes[C]):
+class CountingNB[C: CountStatistics[Any]](NaiveBayes[C]):
     """Smoothing and a linear boundary. A variant names its table and what alpha=0 rules out."""
 
     _can_grow = True

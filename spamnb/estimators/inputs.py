@@ -2,14 +2,13 @@
 
 import sys
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from spamnb.rows import Array, Rows, offsets
 
-_Kind = TypeVar("_Kind", bound=Exception)
 _INFINITY_BITS = int(np.float64(np.inf).view(np.uint64))
 _CSR = (sparse.csr_matrix, sparse.csr_array)
 _MIXED_LABELS = "Unknown label type: labels must be all strings or all whole numbers."
@@ -25,7 +24,7 @@ class DataConversionWarning(UserWarning):
     """An argument had to be reshaped."""
 
 
-def recognisable(kind: type[_Kind]) -> type[_Kind]:
+def recognisable[Kind: Exception](kind: type[Kind]) -> type[Kind]:
     """scikit-learn's class of the same name and bases if it is loaded, else `kind`."""
     return getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, kind)
 
@@ -41,16 +40,16 @@ class SparseMatrix(Rows):
         self.data = data
         self.shape = (len(indptr) - 1, width)
 
-    def with_data(self, data: Array) -> "SparseMatrix":
+    def with_data(self, data: Array) -> SparseMatrix:
         return SparseMatrix(self.indptr, self.indices, data, self.shape[1])
 
-    def with_columns(self, indices: Array, width: int) -> "SparseMatrix":
+    def with_columns(self, indices: Array, width: int) -> SparseMatrix:
         return SparseMatrix(self.indptr, indices, self.data, width)
 
     def to_scipy(self) -> Any:
         return sparse.csr_array((self.data, self.indices, self.indptr), shape=self.shape)
 
-    def only(self, kept: Array, width: int) -> "SparseMatrix":
+    def only(self, kept: Array, width: int) -> SparseMatrix:
         """The entries that a mask chooses."""
         return SparseMatrix(offsets(kept)[self.indptr], self.indices[kept], self.data[kept], width)
 

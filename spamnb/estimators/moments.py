@@ -24,17 +24,17 @@ class Moments(NamedTuple):
     noise: Array  # the rounding error that removals may have left in `squares`
 
     @classmethod
-    def empty(cls, *shape: int) -> "Moments":
+    def empty(cls, *shape: int) -> Moments:
         return cls(*np.zeros((len(cls._fields), *shape)))
 
-    def plus(self, other: "Moments") -> "Moments":
+    def plus(self, other: Moments) -> Moments:
         weights = self.weights + other.weights
         gap = other.means - self.means
         step = gap * _ratio(other.weights, weights)
         squares = self.squares + other.squares + gap * step * self.weights
         return Moments(weights, self.means + step, squares, self.noise + other.noise)
 
-    def minus(self, part: "Moments") -> tuple["Moments", bool]:
+    def minus(self, part: Moments) -> tuple[Moments, bool]:
         """What is left without `part`, and whether `part` can really have been a part."""
         weights = remainder(self.weights, np.minimum(part.weights, self.weights))
         occupied = weights > 0
@@ -53,7 +53,7 @@ class Moments(NamedTuple):
         )
         return left, not (unexplained > _BEYOND_DOUBT * noise).any()
 
-    def pooled(self) -> "Moments":
+    def pooled(self) -> Moments:
         """The moments of all the groups along the first axis together."""
         weights = self.weights.sum(axis=0)
         # Measuring from one group's mean keeps a constant column exactly constant.

@@ -46,7 +46,7 @@ def arrival_time(message: Raw) -> float | None:
         try:
             moment = parsedate_to_datetime(text)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
     return None
 

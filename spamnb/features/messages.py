@@ -1,9 +1,7 @@
 """What callers may pass as a message, and its way to features in batches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from spamnb import limits
 from spamnb.features.hashing import MAX_ROWS, Features
@@ -15,9 +13,7 @@ from spamnb.raw import Fields, Raw
 if TYPE_CHECKING:
     import email.message
 
-Message: TypeAlias = (
-    "bytes | bytearray | memoryview | str | email.message.Message | Mapping[str, object]"
-)
+type Message = bytes | bytearray | memoryview | str | email.message.Message | Mapping[str, object]
 
 # Enough text to spread NumPy's cost per call thin, and little enough to stay in the CPU's cache.
 _BATCH_CHARS = 160 << 10
@@ -49,7 +45,7 @@ def _serialised(message: email.message.Message) -> bytes:
 
     # Parsed headers are written back as they came: refolding could re-encode them.
     policy = message.policy.clone(max_line_length=None)
-    # Python 3.13 would encode raw 8-bit fields. Those that a program set, as objects, should be.
+    # The generator would encode raw 8-bit fields. Those that a program set, as objects, should be.
     values = [value for part in message.walk() for _, value in part.raw_items()]
     if hasattr(policy, "utf8") and any(type(v) is str and not v.isascii() for v in values):
         policy = policy.clone(utf8=True)  # type: ignore[call-arg]

@@ -19,7 +19,7 @@ def each_message(given: Any) -> Iterable[Any]:
     if columns is None:
         return as_column(given, "messages")
     if len(columns) == 1:
-        return map(_message_in, *columns.values())
+        return map(_message_in, next(iter(columns.values())))
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 

@@ -33,7 +33,7 @@ class Batch:
                 add_text_or_fields(features, raw, limits.TEXT_CHARS)
         return distinct(features)
 
-    def only(self, i: int) -> "Batch":
+    def only(self, i: int) -> Batch:
         batch = Batch([self.messages[i]])
         if i in self._headers:
             batch._headers[0] = self._headers[i]

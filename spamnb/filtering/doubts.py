@@ -1,7 +1,7 @@
 """Find learned messages whose label looks wrong."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 from spamnb.filtering.verdict import probability_of
@@ -24,8 +24,7 @@ class Doubt(NamedTuple):
 
 def find_doubts(replica: Replica, user: str, given: Iterator[Lesson]) -> list[Doubt]:
     doubts: list[Doubt] = []
-    numbered = enumerate(given)
-    while page := list(islice(numbered, _PAGE)):
+    for page in batched(enumerate(given), _PAGE, strict=False):
         with replica.store.transaction() as (ledger, _):
             scorer = replica.follow(user).scorer()
             stored = ledger.of(user).find([lesson.digest for _, lesson in page])

@@ -54,7 +54,7 @@ def prepare(labelled: Iterable[tuple[Message, object]], jobs: int) -> Iterator[L
             yield message
 
     for digests, features, fields in ordered_map(read_lessons, batches(messages()), jobs):
-        yield from map(Lesson, digests, labels[: len(digests)], features, fields)
+        yield from map(Lesson, digests, labels[: len(digests)], features, fields, strict=True)
         del labels[: len(digests)]
 
 

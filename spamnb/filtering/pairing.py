@@ -16,7 +16,7 @@ _LABEL_NUMBERS: dict[object, int] = {"ham": HAM, "spam": SPAM, 0: HAM, 1: SPAM}
 def label_number(label: object) -> int:
     try:
         return _LABEL_NUMBERS[label]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         shown = repr(label)[:40]
         raise InputError(f'a label is "spam" or "ham", 1 or 0, or a boolean, not {shown}') from None
 

@@ -5,12 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import TypeVar
 
 from spamnb.errors import TemporaryError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # A shorter stream is done before workers would have started.
 _MIN_JOBS = 4
@@ -18,7 +14,9 @@ _MIN_JOBS = 4
 _QUEUED = 2
 
 
-def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], n: int) -> Iterator[Result]:
+def ordered_map[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], n: int
+) -> Iterator[Result]:
     jobs = iter(jobs)
     first = list(islice(jobs, _MIN_JOBS if n > 1 else 0))
     if len(first) < _MIN_JOBS:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 from spamnb.errors import InputError
@@ -38,8 +38,8 @@ class _Sent(NamedTuple):
 
 def learn_sent(writer: Writer, name: str, messages: Iterable[Message]) -> int:
     """The result is the number of messages that taught something new."""
-    read, learned = map(_read, messages), 0
-    while chunk := list(islice(read, _TRANSACTION)):
+    learned = 0
+    for chunk in batched(map(_read, messages), _TRANSACTION, strict=False):
         with writer.transaction() as transaction:
             learned += _store(transaction, name, chunk)
     return learned
@@ -69,7 +69,7 @@ def _is_automatic(headers: Headers) -> bool:
     return headers.first.get("auto-submitted:", "no").strip().lower()[:2] != "no"
 
 
-def _store(transaction: Transaction, name: str, chunk: list[_Sent]) -> int:
+def _store(transaction: Transaction, name: str, chunk: Sequence[_Sent]) -> int:
     now, ledger = int(time.time()), transaction.ledger
     keys = list({key for each in chunk for key in each.own + each.recipients + each.ids})
     stored = SenderTable(ledger.of(name)).find(keys)

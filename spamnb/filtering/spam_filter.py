@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from spamnb.errors import InputError
 from spamnb.features.messages import Message, as_raw
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from spamnb.filtering.trainer import Tally
     from spamnb.replica.writer import Writer
 
-T = TypeVar("T")
 Label = str | int  # "spam", 1 or True; "ham", 0 or False
 
 
@@ -307,7 +306,7 @@ class SpamFilter:
         return self.for_user(None).has_own_model()
 
 
-async def _in_thread(call: Callable[..., T], *arguments: object) -> T:
+async def _in_thread[T](call: Callable[..., T], *arguments: object) -> T:
     import asyncio  # whoever awaits has imported it, and nobody else should pay for it
 
     return await asyncio.to_thread(call, *arguments)

@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
-from typing import Generic, NamedTuple, TypeVar
+from itertools import batched, chain, islice
+from typing import NamedTuple
 
 from spamnb.errors import SpamnbError, cause, complain
 from spamnb.filtering import refitting
@@ -16,9 +16,6 @@ from spamnb.store.ledger import learned_before
 from spamnb.store.records import SHARED, Lesson
 from spamnb.store.senders import SenderTable
 
-T = TypeVar("T")
-Result = TypeVar("Result")
-
 # Messages in one transaction: enough to make its cost small, and few enough that other learners
 # wait well under a second.
 _TRANSACTION = 2500
@@ -26,7 +23,7 @@ _TRANSACTION = 2500
 _MAX_AWAITING_REFIT = 20_000
 
 
-class _Step(NamedTuple, Generic[Result]):
+class _Step[Result](NamedTuple):
     result: Result
     due: set[str]  # the owners that need a refit
     shared: int  # see `Tally.shared`
@@ -100,7 +97,7 @@ def _summed(steps: Sequence[_Step[Tally]]) -> Tally:
     return tally
 
 
-def _step(
+def _step[T, Result](
     writer: Writer, name: str, teach: Callable[[Trainer, T], Result], given: T, size: int | None
 ) -> _Step[Result]:
     """One transaction, on so many messages, or for None on one that is taught alone."""
@@ -118,7 +115,7 @@ def _step(
     return _Step(result, due, agreement.adopted - agreement.withdrawn)
 
 
-def _alone(
+def _alone[T, Result](
     writer: Writer, name: str, teach: Callable[[Trainer, T], Result], given: T, wait: bool
 ) -> _Step[Result]:
     step = _step(writer, name, teach, given, None)
@@ -139,12 +136,11 @@ def _refit_or_put_off(writer: Writer, name: str) -> None:
             complain(f"a refit is put off: {cause(error)}")
 
 
-def _chunks(items: Iterator[T]) -> Iterator[list[T]]:
-    while chunk := list(islice(items, _TRANSACTION)):
-        yield chunk
+def _chunks[T](items: Iterator[T]) -> Iterator[Sequence[T]]:
+    return batched(items, _TRANSACTION, strict=False)
 
 
-def _in_bulk(
+def _in_bulk[T, Result](
     writer: Writer,
     name: str,
     chunks: Iterable[Sequence[T]],

@@ -47,7 +47,7 @@ class Box:
         self.block: i64 = 0
         self.host: i64 = 0
 
-    def reuse(self, element: Element, parent: "Box") -> None:
+    def reuse(self, element: Element, parent: Box) -> None:
         """Becomes the box of another element, with all that it inherits."""
         self.element = element
         self.breaks = element.traits & tags.BREAKS != 0
@@ -70,7 +70,7 @@ class Box:
         """Clients differ on its colour and size, so that neither hides its text."""
         self.colour, self.size = UNKNOWN, NORMAL_SIZE
 
-    def dress(self, parent: "Box", tag: Tag, style: Style) -> None:
+    def dress(self, parent: Box, tag: Tag, style: Style) -> None:
         self._apply_tag(tag, style.get(css.DISPLAY) != UNSET)
         if not style.is_empty:
             self._apply_layout(style)
@@ -143,7 +143,7 @@ class Box:
             style.get(css.NO_MAX_WIDTH),
         )
 
-    def _apply_paint(self, parent: "Box", style: Style) -> None:
+    def _apply_paint(self, parent: Box, style: Style) -> None:
         value = style.get(css.INVISIBLE)
         if value == YES:
             self.state |= _INVISIBLE

@@ -76,7 +76,7 @@ def css_colour(value: str) -> i64:
         arguments = value[value.find("(") + 1 : -1].replace(",", " ").replace("/", " ").split()
         try:
             return _function(value.startswith("hsl"), arguments)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return UNKNOWN
     return TRANSPARENT if value == "transparent" else UNKNOWN
 

@@ -91,7 +91,7 @@ class Style:
             self._declared[name] = importance | (value + 1)
             self.is_empty = False
 
-    def merge(self, other: "Style", rank: i64 = 0, is_doubtful: bool = False) -> None:
+    def merge(self, other: Style, rank: i64 = 0, is_doubtful: bool = False) -> None:
         """A style that may or may not apply can show text, but cannot hide it."""
         for name in range(i64(_PROPERTIES)):
             declared = other._declared[name]

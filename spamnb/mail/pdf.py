@@ -75,7 +75,7 @@ def _unpacked(stream: bytes, dictionary: bytes, most: int) -> bytes:
                 stream = a85decode(stream[:most].partition(b"~")[0])
             else:
                 return b""
-    except (zlib.error, ValueError):
+    except zlib.error, ValueError:
         # Zeros use up some of the allowance, or damaged streams could be unpacked without end.
         return bytes(min(most, max(len(stream), most // 8)))
     return stream[:most]

@@ -3,7 +3,7 @@
 Most are so short that a call to Python's own search, or a slice, would cost more than the work.
 """
 
-from typing import Final, Generic, TypeVar
+from typing import Final
 
 from librt.strings import read_i64_le
 from mypy_extensions import i64
@@ -19,8 +19,6 @@ _SLOT_BITS: Final = 12
 _SLOTS: Final = 1 << _SLOT_BITS
 _PROBES: Final = 4
 _LONGEST_KEY: Final = 1000
-
-_Value = TypeVar("_Value")
 
 
 def word_at(data: bytes, start: i64) -> i64:
@@ -95,20 +93,20 @@ def has_control(data: bytes) -> bool:
     return False
 
 
-class _Entry(Generic[_Value]):
+class _Entry[Value]:
     """One object, so that no thread sees a key with another's value."""
 
-    def __init__(self, key: bytes, value: _Value) -> None:
+    def __init__(self, key: bytes, value: Value) -> None:
         self.key, self.value = key, value
 
 
-class SpanCache(Generic[_Value]):
+class SpanCache[Value]:
     """Remembers what recent stretches of bytes mean."""
 
     def __init__(self) -> None:
-        self._entries: list[_Entry[_Value] | None] = [None] * (_SLOTS + _PROBES)
+        self._entries: list[_Entry[Value] | None] = [None] * (_SLOTS + _PROBES)
 
-    def get(self, data: bytes, start: i64, end: i64) -> _Value | None:
+    def get(self, data: bytes, start: i64, end: i64) -> Value | None:
         first = _slot(data, start, end)
         for slot in range(first, first + _PROBES):
             entry = self._entries[slot]
@@ -116,7 +114,7 @@ class SpanCache(Generic[_Value]):
                 return entry.value
         return None
 
-    def put(self, key: bytes, value: _Value) -> None:
+    def put(self, key: bytes, value: Value) -> None:
         if len(key) <= _LONGEST_KEY:
             slot = _slot(key, 0, len(key))
             last = slot + _PROBES - 1

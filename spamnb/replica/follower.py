@@ -1,7 +1,5 @@
 """Keep the model's parts in memory up to date. The package's docstring has the invariants."""
 
-from __future__ import annotations
-
 import threading
 import time
 import weakref
@@ -219,7 +217,7 @@ class Replica:
         if ledger.format != 1:  # whose snapshot gave features other values
             try:
                 table = _saved_table(kind, ledger, head.state, columns)
-            except (Damaged, ValueError):  # the latter from sums of the wrong length
+            except Damaged, ValueError:  # the latter from sums of the wrong length
                 self.snapshot_is_damaged = True
         if not table:
             count_ledger(kind, table := TableCounts(kind.empty_sums), ledger)

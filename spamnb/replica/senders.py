@@ -22,7 +22,7 @@ class Senders:
         i = bisect_left(self._keys, key)
         return self._facts[i] if i < len(self._facts) and self._keys[i] == key else 0
 
-    def plus(self, rows: Sequence[tuple[int, int]], version: int) -> "Senders":
+    def plus(self, rows: Sequence[tuple[int, int]], version: int) -> Senders:
         added = np.array(rows, np.int64).reshape(-1, 2)
         keys = np.concatenate([np.frombuffer(self._keys, np.int64), added[:, 0]])
         facts = np.concatenate([np.frombuffer(self._facts, np.uint8), added[:, 1].astype(np.uint8)])

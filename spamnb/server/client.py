@@ -61,7 +61,7 @@ def ask(db: str, message: bytes, user: str | None = None) -> tuple[str, float] |
         status, spam, ours, *rest = _exchange(path, head.encode(), message).decode().split("\r\n")
         if status == "SPAMD/1.1 0 EX_OK" and ours.startswith("X-Spamnb: ") and rest == ["", ""]:
             return ours.removeprefix("X-Spamnb: "), float(spam.split()[3])
-    except (OSError, ValueError, IndexError):
+    except OSError, ValueError, IndexError:
         pass
     return None
 

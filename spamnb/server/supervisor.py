@@ -1,7 +1,5 @@
 """Keep the worker processes running until a signal stops the server."""
 
-from __future__ import annotations
-
 import os
 import resource
 import signal

@@ -94,7 +94,7 @@ def _user_places(path: str, levels: tuple[str, ...]) -> Iterator[tuple[tuple[str
 def _visible_names(directory: str) -> list[str]:
     try:
         names = os.listdir(directory)
-    except (NotADirectoryError, FileNotFoundError, PermissionError):
+    except NotADirectoryError, FileNotFoundError, PermissionError:
         return []
     return sorted(name for name in names if not name.startswith(".") and name != "lost+found")
 

@@ -1,7 +1,5 @@
 """Apple Mail's .emlx file: a line with the byte count, the message, and a property list."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,6 @@
 """Unpack a compressed file as a stream, so that no file can expand beyond what is asked of it."""
 
 import re
-import sys
 from collections.abc import Callable
 from io import BufferedReader, BytesIO, RawIOBase
 from typing import Any
@@ -39,10 +38,7 @@ def _xz(stream: Any) -> _Opened:
 
 
 def _zstd(stream: Any) -> _Opened:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from compression import zstd
 
     return zstd.ZstdFile(stream), zstd.ZstdError
 

@@ -59,7 +59,7 @@ def head_of(path: str) -> bytes:
     try:
         with _open(path) as stream:
             return stream.head
-    except (InputError, MissingInputError):
+    except InputError, MissingInputError:
         return b""  # reading it in earnest will say what is wrong
 
 

@@ -85,7 +85,7 @@ class Maildir:
                 arrived = 0.0 if is_read else _arrival(path)
                 yield Copy(folder, role, name, is_read, label_of(flags), arrived)
 
-    def move(self, name: str, destination: "Maildir") -> bool:
+    def move(self, name: str, destination: Maildir) -> bool:
         """Move an unread message. False means that it was read, moved or deleted meanwhile."""
         from spamnb.store.files import make_folder
 

@@ -67,7 +67,7 @@ def arrival(message: bytes) -> float | None:
         if found and (date := parsedate_tz(found[1].decode("latin-1"))):
             try:
                 return float(mktime_tz(date))
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 continue
     return None
 

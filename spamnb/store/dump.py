@@ -7,7 +7,7 @@ import math
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby, islice
+from itertools import batched, groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from librt.base64 import b64decode, b64encode
@@ -112,9 +112,8 @@ def _records(ledger: Ledger, settings: Settings) -> Iterator[dict[str, object] |
         for senders in SenderTable(own).pages():
             yield {"senders": list(map(_sender_record, senders))}
         for source in sorted(own.bookmark_sources()):
-            pairs = iter(sorted(own.bookmarks(source).items()))
-            while values := dict(islice(pairs, _PAGE)):
-                yield {"source": source, "bookmarks": values}
+            for pairs in batched(sorted(own.bookmarks(source).items()), _PAGE, strict=False):
+                yield {"source": source, "bookmarks": dict(pairs)}
 
 
 def _entry_line(entry: Entry) -> str:

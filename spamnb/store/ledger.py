@@ -1,7 +1,5 @@
 """The ledger: a row for each learned message, and what lets replicas follow it cheaply."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -93,7 +93,7 @@ def unpack_blocks(blocks: Sequence[tuple[int, int, bytes]]) -> tuple[Array, Arra
     """The class, column and count of each cell."""
     numbers, checksums, blobs = zip(*blocks, strict=True)
     try:
-        intact = tuple(map(zlib.crc32, blobs, numbers)) == checksums
+        intact = tuple(map(zlib.crc32, blobs, numbers, strict=True)) == checksums
     except TypeError:
         intact = False
     if not intact:

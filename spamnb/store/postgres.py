@@ -6,8 +6,8 @@ import select
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 from spamnb import limits
 from spamnb.errors import ModelError, SpamnbError, TemporaryError
@@ -22,7 +22,6 @@ except ImportError as missing:
 # Without a handler, psycopg adds lines of its own to stderr when a batch loses its connection.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
-Result = TypeVar("Result")
 
 _BATCH = 1000  # rows that are sent together
 _FIRST_ANALYSIS = 2000  # messages; so few are searched quickly by any plan
@@ -61,7 +60,7 @@ class _Connection(psycopg.Connection[Any]):
     patience: float = 0
 
     @classmethod
-    def open(cls, parameters: dict[str, Any]) -> "_Connection":
+    def open(cls, parameters: dict[str, Any]) -> _Connection:
         self = cls.connect(autocommit=True, **parameters)
         self.parameters, self.client_pid = parameters, os.getpid()
         return self
@@ -75,16 +74,18 @@ class _Connection(psycopg.Connection[Any]):
         if not self.is_inherited:
             super().close()
 
-    def wait(self, gen: Generator[Any, Any, Result], *args: Any, **options: Any) -> Result:
+    def wait[Result](self, gen: Generator[Any, Any, Result], *args: Any, **options: Any) -> Result:
         if self.is_inherited:
             raise psycopg.InterfaceError("this transaction belongs to the parent of a fork")
         try:
             return super().wait(self._until_silent(gen), *args, **options)
-        except (_NoAnswer, KeyboardInterrupt, SystemExit):  # the exchange is left half done
+        except _NoAnswer, KeyboardInterrupt, SystemExit:  # the exchange is left half done
             self.close()
             raise
 
-    def _until_silent(self, exchange: Generator[Any, Any, Result]) -> Generator[Any, Any, Result]:
+    def _until_silent[Result](
+        self, exchange: Generator[Any, Any, Result]
+    ) -> Generator[Any, Any, Result]:
         """Hand psycopg each step of an exchange only once the socket is ready for it."""
         try:
             wanted = next(exchange)
@@ -115,7 +116,7 @@ class _Connection(psycopg.Connection[Any]):
         try:
             with self.open(self.parameters | host) as second:
                 return bool(second.execute(sql, [self.server_pid]).fetchall())
-        except (psycopg.errors.ConnectionTimeout, _NoAnswer):
+        except psycopg.errors.ConnectionTimeout, _NoAnswer:
             return False
         except psycopg.Error:
             return True  # a refusal, such as "too many clients", is a sign of life
@@ -154,8 +155,7 @@ class Postgres:
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         # Making the rows may take queries, which would wait for ever for psycopg's lock.
-        stream = iter(rows)
-        while made := list(islice(stream, _BATCH)):
+        for made in batched(rows, _BATCH, strict=False):
             self._connected().cursor().executemany(sql.replace("?", "%s"), made)
 
     def note_growth(self, messages: int) -> None:

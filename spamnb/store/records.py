@@ -110,7 +110,7 @@ class State(NamedTuple):
     snapshot_version: int = 0
     snapshot_sums: bytes = b""  # the shared table's sums then
 
-    def stamped(self) -> "State":
+    def stamped(self) -> State:
         """The state after one more transaction."""
         stamps = os.urandom(STAMP_CHARS // 2).hex() + self.stamps
         return self._replace(stamps=stamps[: STAMP_CHARS * _STAMPS_KEPT], version=self.version + 1)
@@ -120,7 +120,7 @@ class State(NamedTuple):
         start = (self.version - version) * STAMP_CHARS
         return self.stamps[start : start + STAMP_CHARS] if start >= 0 else ""
 
-    def continues(self, earlier: "State") -> bool:
+    def continues(self, earlier: State) -> bool:
         """False for another ledger, and for a backup that was put back and has learned since."""
         stamp = self.stamp_of(earlier.version)
         return bool(stamp) and earlier.stamps.startswith(stamp)

@@ -74,7 +74,7 @@ class SQLite:
                 return self._answer
             with fork_guard.held_off(self):
                 answer = self.execute(sql) if self._connect(create=False) else None
-        except (sqlite3.Error, OSError):
+        except sqlite3.Error, OSError:
             return None
         # Asking costs a third of a verdict, so the answer is kept while the file stays the same.
         # Another write within one tick of the file system's clock would leave the same stamp.

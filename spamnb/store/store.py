@@ -1,7 +1,5 @@
 """A connection to a ledger that threads can share."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -90,7 +90,7 @@ def run_all(jobs: Iterable[Job], run: Callable[[Job], list[SpamnbError]]) -> lis
     for job in jobs:
         try:
             found: Sequence[Exception] = run(job)
-        except (ModelError, BrokenPipeError):  # these would be the same for all the others
+        except ModelError, BrokenPipeError:  # these would be the same for all the others
             raise
         except Exception as error:
             found = [error]

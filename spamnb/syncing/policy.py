@@ -55,7 +55,7 @@ class History(NamedTuple):
     def must_be_read_again(self) -> bool:
         return self.is_marked and self.is_own_mark is None
 
-    def with_mark(self, mark: Mark) -> "History":
+    def with_mark(self, mark: Mark) -> History:
         return self._replace(
             is_marked=self.is_marked or mark is not Mark.NONE,
             is_own_mark=self.is_own_mark or mark is Mark.OWN,

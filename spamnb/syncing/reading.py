@@ -37,7 +37,8 @@ def parse_all(
 
 def _parse(batch: list[Raw]) -> list[Parsed | InputError]:
     try:
-        return list(map(Parsed, *read_lessons(batch), map(mark_of, cast(list[bytes], batch))))
+        marks = map(mark_of, cast(list[bytes], batch))
+        return list(map(Parsed, *read_lessons(batch), marks, strict=True))
     except Exception as error:  # whatever is wrong with one message, the others must go on
         if len(batch) == 1:
             return [InputError(cause(error))]

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import batched
 
 from spamnb.errors import InputError, MissingInputError, SpamnbError
 from spamnb.filtering.spam_filter import SpamFilter
@@ -113,7 +113,7 @@ class _Pass:
 
     def _parse(self, copies: Sequence[Copy]) -> Iterator[Batch]:
         results = parse_all(self._listing.read(copies), self._options.jobs)
-        while some := list(islice(results, BATCH_MESSAGES)):
+        for some in batched(results, BATCH_MESSAGES, strict=False):
             for copy, result in some:
                 if isinstance(result, InputError):
                     self._listing.complain(copy, result)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import batched
 
 from spamnb.errors import InputError, MissingInputError, SpamnbError, printable
 from spamnb.filtering.spam_filter import SpamFilter
@@ -56,8 +56,7 @@ class SentMail:
 
     def _learn(self, copies: list[Copy]) -> int:
         count = 0
-        headers = self._headers(copies)
-        while batch := dict(islice(headers, BATCH_MESSAGES)):
+        for batch in map(dict, batched(self._headers(copies), BATCH_MESSAGES, strict=False)):
             mail = {copy: header for copy, header in batch.items() if header.strip()}
             if not self._options.dry_run:
                 self._sender.learn_sent(mail.values())

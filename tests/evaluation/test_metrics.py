@@ -19,7 +19,7 @@ def test_figures_match_scikit_learn(seed):
     is_spam, scores = tied_scores(seed)
     labels = np.select([scores > 0.5, scores < -0.5], ["spam", "ham"], "unsure")
     probabilities = 1 / (1 + np.exp(-scores))
-    verdicts = list(map(Verdict, labels, probabilities, scores, scores))
+    verdicts = list(map(Verdict, labels, probabilities, scores, scores, strict=True))
     facts = figures(Scored(is_spam.tolist(), verdicts))
     marked = labels == "spam"
     _, junked, missed, _ = reference.confusion_matrix(is_spam, marked).ravel()

@@ -55,7 +55,7 @@ def parse_url(url: str) -> Account:
     try:
         parts = urlsplit(url)
         port = parts.port or _PORTS[parts.scheme]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise malformed from None
     has_more = parts.path.strip("/") or parts.query or parts.fragment
     if has_more or parts.scheme not in _PORTS or not parts.username or not parts.hostname:

@@ -6,7 +6,7 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from imapclient import IMAPClient, exceptions
 
@@ -15,8 +15,6 @@ from spamnb.limits import IMAP_LINE_BYTES
 from spamnb.sources.imap.account import Account, TokenCommand, UnsuitableServerError
 from spamnb.sources.imap.backoff import Backoff, is_throttling
 from spamnb.sources.imap.login import log_in
-
-T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 60
 _DROPPED = (OSError, exceptions.IMAPClientAbortError)
@@ -54,7 +52,7 @@ class Connection:
         self._drops = 0  # since a command last worked
         self.idling: IMAPClient | None = None  # the client, while it is in IDLE
 
-    def call(self, command: Callable[[IMAPClient], T], attempts: int = 3) -> T:
+    def call[T](self, command: Callable[[IMAPClient], T], attempts: int = 3) -> T:
         """Run a command. A refusal is a `MissingInputError`, and throttling a `TemporaryError`."""
         while True:
             client = self._client or self._open()

@@ -70,7 +70,7 @@ def _unwrapped(lone: _Record, notify: Callable[[str], None]) -> Iterator[_Record
     return iter([lone])
 
 
-def _records(scanner: "_Scanner") -> Iterator[_Record]:
+def _records(scanner: _Scanner) -> Iterator[_Record]:
     if not scanner.take("["):
         while scanner.peek():
             yield _Record("line", scanner.line, scanner.value())
