@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +13,6 @@ from tests.dovecot import beside_dovecot, running_dovecot
 from tests.recipes.pages import block
 from tests.support import HANG_SECONDS, ROOT, program
 
-# The system's Python, since the tests' own may be in a private home. The chroot sees it under /mnt,
-# and lacks one of its libraries.
-_EXPAT = f"/mnt/lib/{sysconfig.get_config_var('MULTIARCH')}/libexpat.so.1"
-_PYTHON = {
-    "2.3": "/usr/bin/python3",
-    "2.4": f"/usr/bin/env -S LD_PRELOAD={_EXPAT} /mnt/bin/python3",
-}
-
 
 def install_client(folder, spamc="/usr/bin/spamc"):
     paths = {"socket": folder / "spamd.sock", "/usr/bin/spamc": spamc}
@@ -27,22 +20,35 @@ def install_client(folder, spamc="/usr/bin/spamc"):
     (folder / "spamnb/bin/spamnb-client").write_text(block("dovecot", "#!/bin/sh", **paths))
 
 
-def _install_spamnb(place, version):
+def _copy_python(place):
+    """The tests' own Python may be in a private home, and the chroot has none."""
+    library = Path(sysconfig.get_path("stdlib"))
+    needless = shutil.ignore_patterns("site-packages", "test", "config-*", "__pycache__")
+    shutil.copytree(library, place / "lib" / library.name, ignore=needless)
+    for shared in library.parent.glob("libpython*.so.*"):
+        shutil.copy(shared, place / "lib")
+    (place / "bin").mkdir()
+    python = shutil.copy(sys.executable, place / "bin" / "python")
+    return f"/usr/bin/env -S LD_LIBRARY_PATH={place}/lib {python}"
+
+
+def _install_spamnb(place):
     built = shutil.ignore_patterns("*.so", "__pycache__")
     for package in (ROOT / "spamnb", Path(click.__file__).parent):
         shutil.copytree(package, place / package.name, ignore=built)
-    (place / "run").write_text(f"#!{_PYTHON[version]}\nfrom spamnb.cli import main\nmain()\n")
+    python = _copy_python(place / "python")
+    (place / "run").write_text(f"#!{python}\nfrom spamnb.cli import main\nmain()\n")
     subprocess.run(["chmod", "-R", "a+rwx", place], check=True)  # it caches its bytecode there
 
 
 @contextmanager
 def dovecot_with_recipe(folder, version, users, config, *, behind_milter=False):
     """Its client asks the server on `spamd.sock` in the folder."""
-    for name in ("sievec", "spamc", _PYTHON["2.3"]):
+    for name in ("sievec", "spamc"):
         program(name)
     scripts = folder / "spamnb"
     (scripts / "bin").mkdir(parents=True)
-    _install_spamnb(folder / "installed", version)
+    _install_spamnb(folder / "installed")
     install_client(folder)
     require, _, rules = block("dovecot", "deliver.sieve").partition("\n\n")
     exemption = block("dovecot", "The milter") if behind_milter else ""
