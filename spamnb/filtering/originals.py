@@ -7,11 +7,14 @@ copies from its own sender. Originals follow from the ledger, so they are worked
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched, islice
+
+import numpy as np
 
 from spamnb import limits
 from spamnb.learning import copies
 from spamnb.learning.copies import Reach
+from spamnb.learning.examples import PAGE
 from spamnb.replica.corrections import Corrections, remembered, sender_of
 from spamnb.replica.stored import rows_of
 from spamnb.rows import HAM, SPAM, Array
@@ -81,4 +84,5 @@ def _is_forged(spam: Entry) -> bool:
 
 
 def _sketches(entries: list[Entry]) -> Array:
-    return copies.sketches(*unpack_columns([entry.features for entry in entries]))
+    pages = batched((entry.features for entry in entries), PAGE, strict=False)
+    return np.concatenate([copies.sketches(*unpack_columns(page)) for page in pages])

@@ -14,7 +14,7 @@ from spamnb.learning.copies import WITHOUT_WEIGHT
 from spamnb.learning.examples import Examples
 from spamnb.replica.stored import examples_of, rows_of
 from spamnb.replica.view import ModelPart, View
-from spamnb.replica.writer import Writer
+from spamnb.replica.writer import Transaction, Writer
 from spamnb.rows import HAM, SPAM, Array
 from spamnb.store.ledger import WEIGHED, WITH_FEATURES, Ledger
 from spamnb.store.records import Entry, Head, Owner, Settings
@@ -25,6 +25,12 @@ class _Summed(NamedTuple):
 
     head: Head
     counts: Counts
+
+
+class _Fitted(NamedTuple):
+    owner: Owner
+    weighed: dict[bytes, Entry]  # without their features, whose memory the swap needs
+    summed: _Summed | None
 
 
 def is_due(owner: Owner, view: View) -> bool:
@@ -50,11 +56,13 @@ def refit_users(writer: Writer) -> None:
 
 
 def refit(writer: Writer, name: str) -> None:
-    _swap_in(writer, name, *_fit(writer, name))
+    fitted = _fit(writer, name)
+    with writer.transaction() as transaction:
+        _swap_in(writer, transaction, name, fitted)
+        del fitted  # its table must go before the replica loads the new one
 
 
-def _fit(writer: Writer, name: str) -> tuple[Owner, dict[bytes, Entry], _Summed | None]:
-    """The entries come without their features, whose memory the swap needs."""
+def _fit(writer: Writer, name: str) -> _Fitted:
     with writer.store.transaction() as (ledger, head):
         started = ledger.of(name).owner()
         disputed = {c.digest for c in ledger.of(name).corrections() if c.reach in WITHOUT_WEIGHT}
@@ -79,7 +87,8 @@ def _fit(writer: Writer, name: str) -> tuple[Owner, dict[bytes, Entry], _Summed 
     weighed = {entry.digest: entry for entry in reweighed(chosen, examples, doubts)}
     weighed |= {e.digest: e._replace(weight=0) for e in stored if e.digest not in weighed}
     bare = {digest: entry._replace(features=b"") for digest, entry in weighed.items()}
-    return fit._replace(noise=noise), bare, None if name else _Summed(head, view.shared.counts)
+    summed = None if name else _Summed(head, view.shared.counts)
+    return _Fitted(fit._replace(noise=noise), bare, summed)
 
 
 def _read(writer: Writer, name: str, condition: str) -> list[Entry]:
@@ -115,39 +124,37 @@ def _traces(stored: list[Entry], borrowed_ham: list[Entry]) -> bytes:
     return traces.traces(*rows).astype("<u4").tobytes()
 
 
-def _swap_in(
-    writer: Writer, name: str, fit: Owner, weighed: dict[bytes, Entry], summed: _Summed | None
-) -> None:
+def _swap_in(writer: Writer, transaction: Transaction, name: str, fitted: _Fitted) -> None:
     """What was learned meanwhile keeps the weight that it got then."""
-    with writer.transaction() as transaction:
-        ledger = transaction.ledger.of(name)
-        owner = ledger.owner()
-        is_replaced = not owner.version or owner.change < fit.change
-        if is_replaced or _fitted_to(owner) >= _fitted_to(fit):
-            return
-        view = writer.view(name) if name else None
-        ledger.reweigh(
-            entry
-            for label in {entry.label for entry in weighed.values()}
-            for digest, weight, is_doubted, _ in ledger.kept(label)
-            if (entry := weighed.get(digest))
-            and (entry.weight != weight or entry.is_doubted != is_doubted)
-        )
-        owner = owner._replace(
-            change_at_refit=fit.change_at_refit,
-            shared_change_at_refit=fit.shared_change_at_refit,
-            next_refit_after=0.0,
-            noise=fit.noise,
-            ignored=fit.ignored,
-        )
-        counts = summed.counts if summed and summed.head == ledger.head() else None
-        part = transaction.recount(name, owner, counts)
-        part.corrections.apply(ledger.corrections())
-        view = view._replace(own=part) if view else View(transaction.settings, part)
-        owner = cutoff_fitting.with_cutoffs(part.owner, view, view.scorer(), ledger)
-        transaction.log(name, owner, corrections=originals.review(ledger, part.corrections))
-        if owner.change - owner.change_at_refit < schedule.REFIT_CHANGE:
-            thin(ledger, owner, transaction.settings)
+    fit, weighed, summed = fitted
+    ledger = transaction.ledger.of(name)
+    owner = ledger.owner()
+    is_replaced = not owner.version or owner.change < fit.change
+    if is_replaced or _fitted_to(owner) >= _fitted_to(fit):
+        return
+    view = writer.view(name) if name else None
+    ledger.reweigh(
+        entry
+        for label in {entry.label for entry in weighed.values()}
+        for digest, weight, is_doubted, _ in ledger.kept(label)
+        if (entry := weighed.get(digest))
+        and (entry.weight != weight or entry.is_doubted != is_doubted)
+    )
+    owner = owner._replace(
+        change_at_refit=fit.change_at_refit,
+        shared_change_at_refit=fit.shared_change_at_refit,
+        next_refit_after=0.0,
+        noise=fit.noise,
+        ignored=fit.ignored,
+    )
+    counts = summed.counts if summed and summed.head == ledger.head() else None
+    part = transaction.recount(name, owner, counts)
+    part.corrections.apply(ledger.corrections())
+    view = view._replace(own=part) if view else View(transaction.settings, part)
+    owner = cutoff_fitting.with_cutoffs(part.owner, view, view.scorer(), ledger)
+    transaction.log(name, owner, corrections=originals.review(ledger, part.corrections))
+    if owner.change - owner.change_at_refit < schedule.REFIT_CHANGE:
+        thin(ledger, owner, transaction.settings)
 
 
 def _fitted_to(owner: Owner) -> tuple[float, float]:

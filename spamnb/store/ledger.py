@@ -285,9 +285,7 @@ class Ledger:
         """The classes, columns and counts of the saved table, or of its blocks with `columns`."""
         sql = "SELECT block, checksum, cells FROM snapshot WHERE block"
         if columns is None:
-            step = packing.N_BLOCKS // 16
-            starts = range(0, packing.N_BLOCKS, step)
-            wanted = [(f"BETWEEN {start} AND {start + step - 1}", step) for start in starts]
+            wanted = [(f"BETWEEN {s[0]} AND {s[-1]}", len(s)) for s in packing.STRETCHES]
         else:
             numbers = set((columns >> packing.BLOCK_BITS).tolist())
             wanted = [(f"IN ({','.join(map(str, numbers))})", len(numbers))] if numbers else []

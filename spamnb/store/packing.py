@@ -17,6 +17,9 @@ _HEAD = _COUNTS.size
 # A snapshot is cut into blocks of columns, so that one message can be scored from a few of them.
 BLOCK_BITS = 10
 N_BLOCKS = 1 << COLUMN_BITS - BLOCK_BITS
+# A whole snapshot is packed and unpacked so many blocks at a time, which needs little memory.
+_STRETCH = N_BLOCKS // 16
+STRETCHES = [range(start, start + _STRETCH) for start in range(0, N_BLOCKS, _STRETCH)]
 _CELL = np.dtype([("place", "<u2"), ("count", "<f8")])  # place = 2 * column in block + class
 
 
@@ -76,15 +79,24 @@ def _parts(blobs: Sequence[bytes]) -> tuple[Array, Array, Array]:
 
 def pack_blocks(columns: Array, counts: Array) -> Iterator[tuple[int, int, bytes]]:
     """Each block's number, checksum and non-zero cells, from counts shaped (2, columns)."""
+    for numbers in STRETCHES:
+        first, end = columns.searchsorted(np.array([numbers.start, numbers.stop]) << BLOCK_BITS)
+        yield from _packed_blocks(numbers, columns[first:end], counts[:, first:end])
+
+
+def _packed_blocks(
+    numbers: range, columns: Array, counts: Array
+) -> Iterator[tuple[int, int, bytes]]:
     by_column = counts.T.ravel()
     found = (by_column != 0).nonzero()[0]
     places = 2 * columns.take(found >> 1) + (found & 1)
     cells = np.empty(len(places), _CELL)
     cells["place"] = places & (2 << BLOCK_BITS) - 1
     cells["count"] = by_column.take(found)
-    edges = places.searchsorted(np.arange(N_BLOCKS + 1) << BLOCK_BITS + 1) * _CELL.itemsize
+    starts = np.arange(numbers.start, numbers.stop + 1) << BLOCK_BITS + 1
+    edges = places.searchsorted(starts) * _CELL.itemsize
     packed = cells.tobytes()
-    for number, (start, end) in enumerate(pairwise(edges.tolist())):
+    for number, (start, end) in enumerate(pairwise(edges.tolist()), numbers.start):
         block = packed[start:end]
         yield number, zlib.crc32(block, number), block
 
