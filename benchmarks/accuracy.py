@@ -9,7 +9,7 @@ from statistics import fmean
 
 from benchmarks import padding, regimes
 from benchmarks.harness import Row, Run
-from benchmarks.histories import NOISES, RECENT, Trial
+from benchmarks.histories import NOISES, OLDER, RECENT, Trial
 from benchmarks.peers import (
     PEERS,
     Bogofilter,
@@ -53,13 +53,10 @@ def jobs() -> dict[str, Callable[[str], Row]]:
     ):
         for corpus in RANKING_TARGETS:
             table[f"(1-ROCA)%, {title}: {corpus}"] = partial(measure, corpus)
-    table["ham junked / spam missed: older corpora"] = partial(
-        mistakes, list(RANKING_TARGETS), regimes.CLEAN
-    )
-    for labels in ("clean", "3% flipped"):
-        table[f"ham junked / spam missed, {labels}: recent lists"] = partial(
-            mistakes, RECENT, NOISES[labels]
-        )
+    for name, corpora in {"older corpora": OLDER, "recent lists": RECENT}.items():
+        for labels in ("clean", "3% flipped"):
+            job = f"ham junked / spam missed, {labels}: {name}"
+            table[job] = partial(mistakes, corpora, NOISES[labels])
     table |= {
         "Brier score, full feedback": partial(calibration, False),
         "Brier score, mistakes only": partial(calibration, True),
