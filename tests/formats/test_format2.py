@@ -19,15 +19,30 @@ ESTIMATORS = json.loads((FOLDER / "estimators" / "expected.json").read_bytes())
 
 
 @pytest.fixture(params=["model", "dump"])
-def stored(request, tmp_path):
-    db = tmp_path / "model.db"
-    if request.param == "model":
-        db.write_bytes(gzip.decompress((FOLDER / "model.db.gz").read_bytes()))
-    else:
-        with SpamFilter(db) as empty, open(FOLDER / "model.dump.gz", "rb") as dump:
-            empty.restore(dump)
-    with SpamFilter(db) as spam_filter:
+def opened(request, tmp_path):
+    def open_in(folder):
+        db = tmp_path / "model.db"
+        if request.param == "model":
+            db.write_bytes(gzip.decompress((folder / "model.db.gz").read_bytes()))
+        else:
+            with SpamFilter(db) as empty, open(folder / "model.dump.gz", "rb") as dump:
+                empty.restore(dump)
+        return SpamFilter(db)
+
+    return open_in
+
+
+@pytest.fixture
+def stored(opened):
+    with opened(FOLDER) as spam_filter:
         yield spam_filter
+
+
+def test_an_original_still_shields_its_senders_mail(opened):
+    mail = json.loads((FOLDER / "originals" / "expected.json").read_bytes())
+    with opened(FOLDER / "originals") as spam_filter:
+        assert [spam_filter.classify(each.encode()).label for each in mail.values()] == list(mail)
+        assert spam_filter.explain(mail["ham"].encode()).groups["taught"] < 0
 
 
 def test_the_rules_are_listed(stored):
