@@ -1,14 +1,15 @@
 import inspect
 
-import pytest
-
 import spamnb
 
 
-@pytest.mark.parametrize("name", spamnb.__all__)
-def test_signatures_can_be_inspected(name):
+def test_signatures_can_be_inspected():
     """That evaluates annotations, which may name what only the type checker imports."""
-    public = getattr(spamnb, name)
-    for own, function in [(name, public), *inspect.getmembers(public)]:
-        if inspect.isfunction(function) and (own == "__init__" or not own.startswith("_")):
-            assert inspect.signature(function).parameters
+    public = [getattr(spamnb, name) for name in spamnb.__all__]
+    functions = list(filter(inspect.isfunction, public))
+    for each in public:
+        members = inspect.getmembers(each, inspect.isfunction)
+        functions += [own for name, own in members if name == "__init__" or name[0] != "_"]
+    assert {spamnb.Tokenizer.transform, spamnb.SpamFilter.explain} <= set(functions)
+    for function in functions:
+        assert inspect.signature(function).parameters

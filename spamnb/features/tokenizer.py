@@ -1,5 +1,6 @@
 """The scikit-learn style way from messages to sparse count vectors."""
 
+# Or inspect.signature would fail on the names that only the type checker imports.
 from __future__ import annotations
 
 import re

@@ -1,5 +1,6 @@
 """The filter that the command line, the server and other programs all use."""
 
+# Or inspect.signature would fail on the names that only the type checker imports.
 from __future__ import annotations
 
 import os
